@@ -1,0 +1,29 @@
+"""Errors, split by who can mend them. Each message is a sentence meant for a person."""
+
+
+class QueueError(Exception):
+    """Base of every error that rooqi-queue raises on purpose."""
+
+
+class InputError(QueueError, ValueError):
+    """The caller's input or settings are wrong. No part of that input was enqueued."""
+
+
+class KeyConflictError(InputError):
+    """An idempotency key or operation ID is already used for other content."""
+
+
+class NotFoundError(InputError):
+    """An ID names nothing in the journal."""
+
+
+class StateError(QueueError):
+    """The request is well formed, but the job's present state does not allow it."""
+
+
+class JournalError(QueueError):
+    """The journal cannot be opened, read or written."""
+
+
+class BridgeError(QueueError):
+    """The bridge cannot be started or used, or did not give what was asked."""
