@@ -1,0 +1,84 @@
+"""What a library holds. Every UUID is in upper case, as Swift prints it."""
+
+import hashlib
+from typing import Any, NamedTuple
+
+Json = dict[str, Any]
+
+
+class Note(NamedTuple):
+    id: str
+    title: str
+    text: str
+    version: Any
+    by_hand: bool
+    picked: bool | None  # None until the user picks or unpicks it
+
+
+class Pdf(NamedTuple):
+    id: str
+    title: str
+    pages: int
+
+    @property
+    def surface_id(self) -> str:
+        return derived_id("surface", self.id)
+
+
+class Write(NamedTuple):
+    operation_id: str
+    document_id: str
+    method: str
+    text: str  # the title of a createNote, the text of an appendText, else empty
+    fields: Json  # the mutation or annotation, as sent
+
+
+class Operation(NamedTuple):
+    fingerprint: str
+    applied: bool
+    document_id: str
+    version: Any
+
+
+class Process(NamedTuple):
+    number: int
+    args: list[str]
+    stdin: bytes
+    window: str | None  # open, approved, denied or timed_out; None if it opened none
+    exit_code: int | None  # None if it crashed, hangs or is still running
+
+
+class Received(NamedTuple):
+    process: int
+    request: Json
+    outcome: str | None  # None if it did not run
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256("\0".join(map(str, parts)).encode()).hexdigest()
+
+
+def derived_id(*parts: object) -> str:
+    """A UUID that depends only on `parts`, so that a seeded run repeats exactly."""
+    hexes = digest(*parts).upper()
+    return f"{hexes[:8]}-{hexes[8:12]}-4{hexes[13:16]}-8{hexes[17:20]}-{hexes[20:32]}"
+
+
+def version_of(style: str, note_id: str, text: str, edits: int, stamp: int) -> Any:
+    """`edits` counts this note's changes; `stamp` is the library's count at the last of them."""
+    match style:
+        case "counter0":
+            return edits
+        case "counter1":
+            return edits + 1
+        case "skipping":
+            # Steps of 1, 1, 3: it looks like a plain counter until it is trusted.
+            return 1 + edits + 2 * (edits // 3)
+        case "library":
+            return stamp
+        case "hash":
+            return digest(text)
+        case "object":
+            return {"epoch": digest(note_id)[:8], "clock": [edits, stamp]}
+        case _:
+            return "v-" + digest(note_id, stamp)[:16]
