@@ -2,6 +2,9 @@
 
 from rooqi_queue.core.errors import InputError
 
+# No editor saves these, and plain text such as LaTeX's "~{ab~}" would pass for them.
+_LOOK_LIKE_ASCII = ("hz", "utf-7")
+
 
 def decode_text(data: bytes, encoding: str | None = None) -> str:
     """Decode with the named encoding, or else the detected one. Line ends are left alone.
@@ -14,7 +17,8 @@ def decode_text(data: bytes, encoding: str | None = None) -> str:
         import chardet
 
         # Without max_bytes, only the first 200 KB would be looked at.
-        encoding = chardet.detect(data, max_bytes=len(data))["encoding"]
+        guess = chardet.detect(data, max_bytes=len(data), exclude_encodings=_LOOK_LIKE_ASCII)
+        encoding = guess["encoding"]
         if encoding is None:
             raise InputError("It holds binary data, not text.")
     try:

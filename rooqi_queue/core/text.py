@@ -4,6 +4,7 @@
 """
 
 import re
+from collections import deque
 
 from rooqi_queue.core.errors import InputError
 
@@ -17,6 +18,13 @@ _BREAKS = (
     r"[.!?…][\"')\]”’]?[ \t]|[。！？；][”’」』）]?",
     r"[ \t\u3000，、]",
 )
+# Clusters can only be read forwards, so search back (?r) for a place where one surely starts.
+_CERTAIN_START = (
+    r"(?r)(?<=\n)[\s\S]|(?<!\p{GCB=Prepend})[ -~]"
+    r"|(?<![\p{GCB=Prepend}\p{GCB=ZWJ}\p{GCB=Extend}])\p{GCB=Other}"
+)
+# \X alone is quadratic on a run of flags.
+_CLUSTER = r"\p{GCB=RI}{2}(?=\p{GCB=RI})|\X"
 
 
 def split_text(text: str, limit: int = APPEND_BYTES) -> list[str]:
@@ -83,7 +91,8 @@ def _first_piece(text: str, limit: int) -> str:
 def _best_cut(text: str, after: int, room: int, limit: int) -> int:
     cut = after
     for pattern in map(re.compile, _BREAKS):
-        ends = [match.end() for match in pattern.finditer(text, cut, room)]
+        # A break can lie inside a cluster (a space under an accent), so try the last few.
+        ends = [match.end() for match in deque(pattern.finditer(text, cut, room), maxlen=4)]
         cut = next((end for end in reversed(ends) if _cluster_start(text, end) == end), cut)
         following = pattern.search(text, cut)
         unit = text[cut : following.end() if following else None]
@@ -101,5 +110,6 @@ def _cluster_start(text: str, index: int) -> int:
     """Where the grapheme cluster that holds `text[index]` begins."""
     import regex
 
-    cluster = regex.match(r"(?r)\X", text[: index + 1])
-    return cluster.start() if cluster else 0
+    anchor = regex.compile(_CERTAIN_START).search(text, 0, index + 1)
+    clusters = regex.compile(_CLUSTER).findall(text[anchor.start() if anchor else 0 : index + 1])
+    return index + 1 - len(clusters[-1])

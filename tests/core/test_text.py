@@ -86,7 +86,7 @@ def test_saved_encodings_give_the_same_text(encoding):
     assert decode_text(text.encode(encoding)) == text
 
 
-@pytest.mark.parametrize("text", ["", "你好", "café", "ok 👍", "é"])
+@pytest.mark.parametrize("text", ["", "你好", "café", "ok 👍", "é", "a ~{ab~}"])
 def test_short_utf8_is_read_as_utf8(text):
     assert decode_text(text.encode()) == text
 
