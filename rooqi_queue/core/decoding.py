@@ -10,6 +10,7 @@ def decode_text(data: bytes, encoding: str | None = None) -> str:
     """Decode with the named encoding, or else the detected one. Line ends are left alone.
 
     The result has no BOM. The caller adds the file's name to an error.
+    chardet takes ASCII with over 1% control characters for binary; naming the encoding reads it.
     """
     if not data:
         return ""

@@ -16,7 +16,6 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("Plain\n\n# Later\n", "stem"),
         ("#tag\n", "stem"),
         ("\n## Learning C#\n", "Learning C#"),
-        ("# \x1b[32mGreen\x1b[0m\n", "Green"),
         ("# Closed ##\n", "Closed"),
         ("Underlined\n===\n", "Underlined"),
         ("# " + "长" * 300, "长" * 199 + "…"),

@@ -75,3 +75,8 @@ def test_rows_without_keys_keep_theirs(read):
     assert set(keys("c,3", "c,3")) == {same, twin}
     assert keys("b,another", "b,edited")[1] == b
     assert keys("b,another", "b,edited again")[1] == b
+
+
+def test_colour_codes_are_left_out_of_a_title(read):
+    [item] = read(r'{"title": "\u001b[32mGreen\u001b[0m", "text": ""}', "t.jsonl")
+    assert item.title == "Green"
