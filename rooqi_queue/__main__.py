@@ -1,0 +1,3 @@
+from rooqi_queue.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The parts of `Queue`, one for each subject. They import what is slow only when it is used."""

@@ -1,0 +1,173 @@
+"""Running `rooqi` as a child process that may outlive its worker.
+
+The child prints straight into a spool file, and holds a lock on that file for as long as
+it lives. So after a worker's crash the next one can wait for it, and journal what it said.
+"""
+
+import fcntl
+import os
+import shutil
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from threading import Event, Thread
+from typing import BinaryIO, Final
+
+from rooqi_queue.bridge.base import Bridge, Call
+from rooqi_queue.core.errors import BridgeError
+from rooqi_queue.core.protocol import Ending, Transcript
+
+DEFAULT_DEADLINE: Final = 600.0
+_STATUS_DEADLINE: Final = 30.0
+_POLL: Final = 0.05
+
+
+def _kill_tree(pid: int) -> None:
+    # The child shares our process group, since the simulator asks at the terminal.
+    import psutil
+
+    with suppress(psutil.Error):
+        parent = psutil.Process(pid)
+        for process in [parent, *parent.children(recursive=True)]:
+            with suppress(psutil.Error):
+                process.kill()
+
+
+def _kill_holders(path: Path) -> None:
+    """End the processes that print to a spool file. Unlike a saved PID, this cannot go stale."""
+    import psutil
+
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if any(one.path == str(path) and one.fd == 1 for one in process.open_files()):
+                _kill_tree(process.pid)
+
+
+def _is_unlocked(file: BinaryIO, wait: float = 0) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        time.sleep(wait)
+        return False
+    return True
+
+
+class ProcessBridge(Bridge):
+    def __init__(
+        self, command: Sequence[str], spool: Path, deadline: float = DEFAULT_DEADLINE
+    ) -> None:
+        self.command, self.spool, self.deadline = list(command), spool, deadline
+
+    def resolved_command(self) -> list[str]:
+        program = shutil.which(Path(self.command[0]).expanduser())
+        if program is None:
+            raise BridgeError(
+                f"The bridge command {self.command[0]!r} was not found, or is not executable. "
+                "Nothing was sent. Install RooQi's command line tool, or set bridge.command; "
+                "`rooqi-queue demo` shows the queue at work without RooQi."
+            )
+        return [str(program), *self.command[1:]]
+
+    def status(self) -> Transcript:
+        command, deadline = (
+            [*self.resolved_command(), "status"],
+            min(self.deadline, _STATUS_DEADLINE),
+        )
+        try:
+            done = subprocess.run(
+                command,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=deadline,
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            return Transcript(seconds=deadline, ending=Ending.HUNG)
+        except OSError as error:
+            raise BridgeError(f"{command[0]} cannot be run: {error.strerror}.") from error
+        return Transcript(done.stdout, done.stderr, done.returncode)
+
+    def _file(self, call_id: str, kind: str) -> Path:
+        return self.spool / f"{call_id}.{kind}"
+
+    def _create(self, call_id: str, kind: str) -> BinaryIO:
+        flags = os.O_RDWR | os.O_CREAT | os.O_EXCL | os.O_APPEND
+        return os.fdopen(os.open(self._file(call_id, kind), flags, 0o600), "r+b")
+
+    def _start(self, call: Call) -> subprocess.Popen[bytes]:
+        command = [*self.resolved_command(), *call.args]
+        self.spool.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with (
+            self._create(call.id, "in") as stdin,
+            self._create(call.id, "out") as stdout,
+            self._create(call.id, "err") as stderr,
+        ):
+            stdin.write(call.stdin)  # a file, so that it stays whole if we die
+            stdin.seek(0)
+            fcntl.flock(stdout, fcntl.LOCK_EX)
+            return subprocess.Popen(command, stdin=stdin, stdout=stdout, stderr=stderr)
+
+    def run(self, call: Call, stop: Event) -> Transcript:
+        started = time.monotonic()
+        try:
+            child = self._start(call)
+        except (OSError, BridgeError) as error:
+            return Transcript(stderr=str(error).encode(errors="replace"), ending=Ending.UNSTARTED)
+        waiter = Thread(target=child.wait, daemon=True)  # joining it needs no polling delay
+
+        def has_exited() -> bool:
+            waiter.join(_POLL)
+            return not waiter.is_alive()
+
+        try:
+            waiter.start()
+            ending = _wait(has_exited, self.deadline, stop)
+        finally:
+            if child.returncode is None:
+                _kill_tree(child.pid)
+                child.wait()
+        if child.returncode < 0 and stop.is_set():  # Ctrl-C reaches the child too
+            ending = Ending.INTERRUPTED
+        self._outlast(call.id, 0, stop)
+        exit_code = child.returncode if ending is Ending.EXITED else None
+        return self._transcript(call.id, exit_code, time.monotonic() - started, ending)
+
+    def recover(self, call_id: str, stop: Event) -> Transcript:
+        try:
+            started = self._file(call_id, "in").stat().st_mtime
+            self._outlast(call_id, min(started - time.time(), 0) + self.deadline, stop)
+            seconds = max(self._file(call_id, "out").stat().st_mtime - started, 0)
+            return self._transcript(call_id, None, seconds, Ending.LOST)
+        except FileNotFoundError:  # it never started, or this is a copy of the journal
+            return Transcript(ending=Ending.LOST)
+
+    def _outlast(self, call_id: str, seconds: float, stop: Event) -> None:
+        """Return once nothing prints to the call's spool, killing it after `seconds`."""
+        path = self._file(call_id, "out").resolve()
+        with path.open("rb") as spool:
+            if _wait(lambda: _is_unlocked(spool, _POLL), seconds, stop) is not Ending.EXITED:
+                _kill_holders(path)
+                _wait(lambda: _is_unlocked(spool, _POLL), 2, Event())
+
+    def _transcript(
+        self, call_id: str, exit_code: int | None, seconds: float, ending: Ending
+    ) -> Transcript:
+        stdout, stderr = (self._file(call_id, kind).read_bytes() for kind in ("out", "err"))
+        return Transcript(stdout, stderr, exit_code, seconds, ending)
+
+    def release(self) -> None:
+        for path in self.spool.glob("*"):
+            path.unlink(missing_ok=True)
+
+
+def _wait(has_ended: Callable[[], bool], seconds: float, stop: Event) -> Ending:
+    """`has_ended` pauses a moment when it answers no."""
+    deadline = time.monotonic() + seconds
+    while not has_ended():
+        if stop.is_set():
+            return Ending.INTERRUPTED
+        if time.monotonic() > deadline:
+            return Ending.HUNG
+    return Ending.EXITED

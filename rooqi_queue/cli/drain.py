@@ -1,0 +1,147 @@
+"""`drain`, `list` and `read`: the commands that open RooQi's approval window."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from rooqi_queue.cli.common import (
+    AsJson,
+    counted,
+    one_line,
+    print_json,
+    print_table,
+    print_text,
+    queue_of,
+    say,
+    stop_on_signal,
+    warn,
+)
+from rooqi_queue.core.protocol import to_json
+from rooqi_queue.queue import Queue
+from rooqi_queue.worker.reports import DrainReport, Stop, Window
+
+app = typer.Typer()
+
+_BLOCKED_SHOWN = 10
+
+
+def _contents(window: Window) -> list[str]:
+    if window.command == "list":
+        return ["  list your documents, to find versions and writes"]
+    verbs = {"read": "read", "pdf": "PDF", "run": "append"}
+    return [
+        f"  {'create' if target.is_new else verbs[window.command]:6}  "
+        f"{one_line(target.title) or target.document}"
+        + (f"  ({target.requests} requests)" if target.requests > 1 else "")
+        for target in window.targets
+    ]
+
+
+def announce(event: Window | str) -> None:
+    if isinstance(event, str):
+        warn(event)
+        return
+    heading = f"approve in RooQi: batch {event.number} of about {event.expected}"
+    left = f" ({counted(event.expected - event.number, 'approval')} left after it)"
+    warn("\n".join([heading + left, *_contents(event)]))
+
+
+def drain_aloud(queue: Queue, max_approvals: int | None = None) -> DrainReport:
+    """Drain with progress at a terminal, stopping cleanly at Ctrl-C or SIGTERM."""
+    with stop_on_signal() as stop:
+        listener = announce if sys.stderr.isatty() else None
+        return queue.drain(max_approvals, listener=listener, stop=stop)
+
+
+def summarise(queue: Queue, report: DrainReport) -> None:
+    if report.approvals or report.completed:
+        requests = counted(report.completed, "request")
+        say(f"Completed {requests} in {counted(report.approvals, 'approval')}.")
+    elif report.ok:
+        say("Nothing is waiting.")
+    if report.message:
+        warn(report.message)
+    for job in queue.jobs("blocked", limit=_BLOCKED_SHOWN):
+        warn(f"Job {job.id} is blocked. {job.reason} {job.remedy}")
+    if not report.ok:
+        left = [f"{report.jobs[state]:,} {state}" for state in ("pending", "uncertain", "blocked")]
+        say(f"Jobs left: {', '.join(left)}.")
+        if report.stop is Stop.FINISHED and (due := queue.status().next_due):
+            say(f"The next job is not due before {one_line(due)}.")
+
+
+@app.command()
+def drain(
+    context: typer.Context,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print the plan and its cost; send nothing.")
+    ] = False,
+    max_approvals: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Open at most this many windows.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Send what is waiting, in the fewest approvals."""
+    queue = queue_of(context)
+    if dry_run:
+        return _print_plan(queue, max_approvals, as_json)
+    report = drain_aloud(queue, max_approvals)
+    if as_json:
+        print_json(report)
+    else:
+        summarise(queue, report)
+    raise typer.Exit(0 if report.ok else 1)
+
+
+def _print_plan(queue: Queue, max_approvals: int | None, as_json: bool) -> None:
+    plan = queue.plan()
+    plan.batches = plan.batches[:max_approvals]
+    if as_json:
+        return print_json(plan)
+    for window in plan.batches:
+        say("\n".join([f"batch {window.number}", *_contents(window)]))
+    if plan.approvals > len(plan.batches):
+        say(f"… and about {plan.approvals - len(plan.batches):,} more")
+    return say(
+        f"{counted(plan.requests, 'request')} would take about "
+        f"{counted(plan.approvals, 'approval')}. Nothing was sent."
+    )
+
+
+def _ask_for_approval(what: str) -> None:
+    if sys.stderr.isatty():
+        warn(f"approve in RooQi: {what}")
+
+
+@app.command("list")
+def list_documents(context: typer.Context, as_json: AsJson = False) -> None:
+    """List the documents that RooQi lets us see. One approval."""
+    _ask_for_approval("list your documents")
+    listing = queue_of(context).list_documents()
+    if as_json:
+        print_json(listing)
+    else:
+        rows = [
+            (uuid, entry.get("title") or entry.get("name") or to_json(entry))
+            for uuid, entry in listing.documents.items()
+        ]
+        print_table(("document", "title"), rows)
+
+
+@app.command()
+def read(
+    context: typer.Context,
+    document: Annotated[str, typer.Argument(help="A note's UUID, or its key.")],
+    as_json: AsJson = False,
+) -> None:
+    """Print a note's saved text, from RooQi. One approval."""
+    _ask_for_approval("read one note")
+    reading = queue_of(context).read(document)
+    if as_json:
+        print_json(reading)
+    elif reading.text is None:
+        warn("No text was found in RooQi's reply; set bridge.profile.text. The reply was:")
+        print_json(reading.envelope)
+    else:
+        print_text(reading.text)

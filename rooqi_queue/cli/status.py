@@ -1,0 +1,110 @@
+"""`status`, `jobs` and `wait`."""
+
+from typing import Annotated
+
+import typer
+
+from rooqi_queue.cli.common import (
+    AsJson,
+    counted,
+    one_line,
+    print_json,
+    print_table,
+    queue_of,
+    say,
+    warn,
+)
+from rooqi_queue.core.durations import parse_duration
+from rooqi_queue.core.states import State
+
+app = typer.Typer()
+
+
+@app.command()
+def status(context: typer.Context, as_json: AsJson = False) -> None:
+    """Show what is waiting, what it will cost, and what is stuck."""
+    queue = queue_of(context)
+    now = queue.status()
+    if as_json:
+        print_json(now)
+        return
+    say(f"Journal: {queue.journal.path}{' (simulated)' if now.bridge == 'simulated' else ''}")
+    say("Jobs: " + ", ".join(f"{count:,} {state}" for state, count in now.jobs.items()))
+    if now.requests:
+        say(
+            f"Waiting: {counted(now.requests, 'request')}, about "
+            f"{counted(now.approvals_left, 'approval')}. Run `rooqi-queue drain`."
+        )
+    if now.next_due:
+        say(f"Held back until {one_line(now.next_due)}: the next job with a not-before time.")
+    if now.open_batch:
+        say(f"Batch {now.open_batch} is open: RooQi may be waiting for your approval.")
+    if now.paused:
+        say("Paused. Run `rooqi-queue resume`.")
+    for job in queue.jobs(State.BLOCKED, limit=5):
+        say(f"Job {job.id} is blocked. {job.reason} {job.remedy}")
+
+
+@app.command()
+def jobs(
+    context: typer.Context,
+    state: Annotated[
+        str | None, typer.Option(help="pending, uncertain, blocked, done or cancelled.")
+    ] = None,
+    source: Annotated[str | None, typer.Option(help="Only this source's.")] = None,
+    limit: Annotated[int, typer.Option(min=0, max=2**31, help="0 lists them all.")] = 100,
+    before: Annotated[
+        int | None, typer.Option(min=1, max=2**62, help="Only lower job numbers.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List jobs, newest first."""
+    found = queue_of(context).jobs(state, source=source, before=before, limit=limit or None)
+    if as_json:
+        print_json(found)
+    elif not found:
+        say("No jobs.")
+    else:
+        print_table(
+            ("job", "state", "kind", "sent", "queued", "key", "note"),
+            (
+                (
+                    *(job.id, job.state, job.kind, f"{job.requests_done}/{job.requests}"),
+                    *(job.created_at, job.key, job.title or job.document),
+                )
+                for job in found
+            ),
+        )
+        for job in found:
+            if job.state == State.BLOCKED:
+                say(f"Job {job.id} is blocked. {job.reason} {job.remedy}")
+    if found and len(found) == limit and found[-1].id > 1:
+        warn(f"There may be more: add --before {found[-1].id}, or --limit 0.")
+
+
+@app.command()
+def wait(
+    context: typer.Context,
+    job: Annotated[list[str], typer.Argument(help="Job numbers or keys.")],
+    timeout: Annotated[str | None, typer.Option(help="For each job, such as 30 or 5m.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Wait for a worker to finish jobs, and print each PDF read's result."""
+    queue, seconds = queue_of(context), None if timeout is None else parse_duration(timeout)
+    all_done = True
+    for number in [queue.job(one).id for one in job]:
+        try:
+            record = queue.wait(number, seconds)
+        except TimeoutError as error:
+            warn(f"{error} Is `rooqi-queue drain` or `work` running?")
+            raise typer.Exit(1) from None
+        all_done &= record.state == State.DONE
+        if as_json or record.result:
+            print_json(record if as_json else record.result)
+        else:
+            say(
+                " ".join(
+                    filter(None, [f"Job {number} is {record.state}.", record.reason, record.remedy])
+                )
+            )
+    raise typer.Exit(0 if all_done else 1)

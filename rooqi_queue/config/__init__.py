@@ -1,0 +1,106 @@
+"""Settings. Every key is optional, and an unknown one is an error.
+
+Each command loads this package, so it imports nothing slow.
+"""
+
+import os
+from pathlib import Path
+from typing import Annotated, Self
+
+import msgspec
+from msgspec import Meta, Struct
+
+from rooqi_queue.config.service import RelaySettings, ServerSettings
+from rooqi_queue.config.sources import SourceSettings
+from rooqi_queue.config.worker import NotifySettings, WorkerSettings
+from rooqi_queue.core.errors import InputError
+from rooqi_queue.core.jobs import Provenance
+from rooqi_queue.core.profile import Overrides
+
+APP_NAME = "rooqi-queue"
+_MAX_BYTES = 1024 * 1024
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+
+
+class JournalSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    path: Annotated[str, Meta(min_length=1)] | None = None
+
+
+class BridgeSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    command: Annotated[tuple[str, ...], Meta(min_length=1)] | None = None
+    url: str | None = None
+    token: str | None = None
+    deadline: Seconds = 600.0
+    approval_timeout: Seconds = 120.0
+    profile: Overrides = Overrides()
+
+    def __post_init__(self) -> None:
+        if self.url is not None and self.command is not None:
+            raise InputError("set either command or url, not both")
+        if self.url is not None and not self.url.startswith(("http://", "https://")):
+            raise InputError("url must start with http:// or https://")
+        if self.url is not None and not self.token:
+            raise InputError("url needs a token; `rooqi-queue relay` says where to find it")
+
+
+class Config(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
+    journal: JournalSettings = JournalSettings()
+    bridge: BridgeSettings = BridgeSettings()
+    provenance: Provenance = Provenance()
+    worker: WorkerSettings = WorkerSettings()
+    notify: NotifySettings = NotifySettings()
+    server: ServerSettings = ServerSettings()
+    relay: RelaySettings = RelaySettings()
+    source: tuple[SourceSettings, ...] = ()
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str] | None = None) -> Self:
+        """Read `path`, or else $ROOQI_QUEUE_CONFIG, or else the user's file if there is one."""
+        import tomllib
+
+        from rooqi_queue.sources.items import read_text
+
+        file = find_config(path)
+        if file is None:
+            return cls()
+        try:
+            config = msgspec.convert(tomllib.loads(read_text(file, _MAX_BYTES)), cls)
+        except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+            raise InputError(f"{file}: {str(error).replace('`$.', '`')}") from None
+        vars(config)["file"] = file
+        return config
+
+    @property
+    def file(self) -> Path | None:
+        """The file that these settings were read from."""
+        return vars(self).get("file")
+
+    def locate(self, path: str) -> Path:
+        """A path from the settings: `~` is expanded, and a relative one starts at their file."""
+        return (self.file.parent if self.file else Path.cwd()) / os.path.expanduser(path)  # noqa: PTH111
+
+    @property
+    def journal_path(self) -> Path:
+        if self.journal.path:
+            return self.locate(self.journal.path)
+        from platformdirs import user_data_path
+
+        return user_data_path(APP_NAME) / "journal.db"
+
+    @property
+    def bridge_command(self) -> list[str]:
+        program, *arguments = self.bridge.command or ("rooqi",)
+        return [str(self.locate(program)) if "/" in program else program, *arguments]
+
+
+def default_config_path() -> Path:
+    from platformdirs import user_config_path
+
+    return user_config_path(APP_NAME) / "config.toml"
+
+
+def find_config(path: str | os.PathLike[str] | None) -> Path | None:
+    if named := path or os.environ.get("ROOQI_QUEUE_CONFIG"):
+        return Path(named).expanduser().absolute()
+    default = default_config_path()
+    return default if default.exists() else None

@@ -1,0 +1,211 @@
+"""What the replies to `read` and `list` settle: versions, and writes found or not found."""
+
+from collections import deque
+from typing import Final
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from rooqi_queue.core import envelopes
+from rooqi_queue.core.profile import Profile
+from rooqi_queue.core.protocol import APPEND, CREATE, MAX_REQUESTS, Envelope
+from rooqi_queue.core.readback import Presence, Readback, find_joiner
+from rooqi_queue.core.settling import MAX_REFUSALS, Settlement, trouble_of
+from rooqi_queue.core.states import State
+from rooqi_queue.core.work import Document, Request, Step, Trouble, is_guarded
+
+_PRESENT: Final = (Presence.UNMISTAKABLE, Presence.IN_PLACE)
+_MAY_BE_THERE: Final = (
+    "The note already shows some of this text, or text that belongs after it, so writing "
+    "it might double something."
+)
+_NO_TEXT: Final = (
+    "The note must be read back first, and no text was found in RooQi's reply. "
+    "Set bridge.profile.text."
+)
+_NOT_VISIBLE: Final = (
+    "Its note is not visible to the bridge ({code}). Check the document ID, and pick the note "
+    "in RooQi's approval window."
+)
+
+
+class Written(Struct):
+    """An append that is no longer waiting."""
+
+    position: int
+    text: str | None  # None if it was forgotten, or cancelled after it was sent
+
+
+def settle_read(
+    settlement: Settlement,
+    envelope: Envelope,
+    document: Document,
+    waiting: list[Request],
+    history: list[Written],
+    profile: Profile,
+) -> None:
+    version, text = profile.version_in(envelope, "read"), profile.text_in(envelope)
+    if text is not None and profile.joiner is None:
+        profile.joiner = find_joiner(text, [write.text for write in history])
+        settlement.informed = profile.joiner is not None
+    if version is not None:
+        settlement.versions[document.id] = version
+    if not waiting or waiting[0].lead.state == State.BLOCKED:
+        return
+    head = waiting[0]
+    if head.lead.method == CREATE:
+        exists = version is not None or text is not None
+        _settle_create(settlement, head, envelope if exists else None, Step.READ, profile)
+        return
+    readback = None if text is None else Readback(text, is_ours=document.is_ours)
+    for write in history:
+        if readback and write.position < head.lead.position:
+            readback.account_for(write.text)
+    if is_guarded(head.lead, document):
+        if readback is None:
+            settlement.block(head, trouble_of(head), _NO_TEXT)
+            return
+        _settle_guarded(settlement, waiting, readback, history, profile)
+    elif head.lead.trouble and head.lead.trouble.ran:
+        _settle_sent_append(settlement, head, readback, version, profile)
+        return
+    elif head.lead.trouble and head.lead.trouble.step is Step.READ and version is not None:
+        settlement.keep(head, None)
+    if version is None:
+        settlement.versionless = envelope
+    else:
+        settlement.informed = True
+
+
+def _settle_sent_append(
+    settlement: Settlement,
+    request: Request,
+    readback: Readback | None,
+    version: str | None,
+    profile: Profile,
+) -> None:
+    trouble = trouble_of(request)
+    trouble.checked, trouble.doubts = max(trouble.refusals, 1), 0
+    presence = readback.presence(request.text) if readback else Presence.ABSENT
+    if presence is Presence.UNMISTAKABLE or (presence is Presence.IN_PLACE and trouble.unanswered):
+        profile.refuses_repeats |= trouble.unanswered and trouble.refusals > 0
+        return settlement.finish(request)
+    if presence in (Presence.WHOLE, Presence.IN_PLACE):
+        # Keep the version: with it, the bridge either recognises the write or writes nothing.
+        trouble.refusals = MAX_REFUSALS if trouble.seen else min(trouble.refusals, 1)
+        trouble.code = trouble.code or "or the approval is denied"
+        settlement.unstuck = not trouble.seen
+        return settlement.send_again_or_block(request, replace(trouble, seen=True))
+    is_pinned = request.lead.pinned is not None and request.lead.replay_of is None
+    if version is None or version == trouble.version or is_pinned:
+        settlement.informed = not trouble.refusals
+        return settlement.send_again_or_block(request, trouble)
+    if readback and readback.is_untouched and not request.lead.replay_of:
+        profile.observe_misfit()
+    settlement.unstuck = True
+    fresh_start = replace(trouble, version=version, refusals=0, last_chances=None, seen=False)
+    fresh_start.step = Step.SEND
+    if not trouble.strikes or not profile.echoes_ids:
+        fresh_start.crowd = MAX_REQUESTS
+    return settlement.keep(request, fresh_start)
+
+
+def _settle_guarded(
+    settlement: Settlement,
+    waiting: list[Request],
+    readback: Readback,
+    history: list[Written],
+    profile: Profile,
+) -> None:
+    """After a replay or a restore the IDs may not protect us, so the note's text decides."""
+    document = waiting[0].document
+    ahead = deque(write for write in history if write.position > waiting[0].lead.position)
+    unfound = deque(waiting)
+    while unfound and unfound[0].lead.state != State.BLOCKED:
+        request, lead = unfound[0], unfound[0].lead
+        while ahead and ahead[0].position <= lead.position:
+            if (write := ahead.popleft()).position < lead.position:
+                readback.account_for(write.text)
+        presence = readback.presence(request.text)
+        is_replay = lead.replay_of is not None
+        if presence in _PRESENT or (is_replay and presence is Presence.WHOLE):
+            readback.account_for(request.text)
+            settlement.finish(unfound.popleft())
+            continue
+        later = [one.text for one in list(unfound)[1:]] + [one.text for one in ahead if one.text]
+        signs = set() if readback.is_untouched else set(map(readback.presence, later))
+        # A replayed write that is missing from before others was deleted on purpose.
+        if presence is not Presence.ABSENT or (is_replay and not signs.isdisjoint(_PRESENT)):
+            return settlement.block(request, trouble_of(request), _MAY_BE_THERE)
+        profile.library_differs |= is_replay
+        ran = bool(lead.trouble and lead.trouble.ran)
+        settlement.keep(request, Trouble(ran=ran, known_absent=True))
+        if signs - {Presence.ABSENT}:
+            return None
+        break
+    if not unfound or unfound[0].lead.state != State.BLOCKED:
+        settlement.cleared.append(document.id)
+    return None
+
+
+def _settle_create(
+    settlement: Settlement, request: Request, entry: Envelope | None, step: Step, profile: Profile
+) -> None:
+    """`entry` is what `list` or `read` showed of the note, if anything."""
+    lead, trouble = request.lead, trouble_of(request)
+    # A caller's document ID may name a note that some other operation made.
+    is_there = entry is not None and (
+        not lead.given or any(value == lead.body for _, value in envelopes.walk(entry))
+    )
+    if is_there and (trouble.ran or lead.replay_of or request.document.wary):
+        profile.refuses_repeats |= trouble.unanswered and bool(trouble.refusals or trouble.doubts)
+        return settlement.finish(request)
+    if not trouble.ran or (trouble.step is not step and not trouble.doubts and trouble.checked):
+        return None
+    trouble.checked, trouble.doubts = max(trouble.refusals, 1), 0
+    is_likely = trouble.unanswered or lead.replay_of is not None
+    if step is Step.LIST and trouble.refusals >= MAX_REFUSALS and is_likely:
+        return settlement.keep(request, replace(trouble, step=Step.READ))  # `list` may be partial
+    if not trouble.refusals and trouble.step is Step.SEND:
+        settlement.informed = True
+        return settlement.keep(request, trouble)
+    return settlement.send_again_or_block(request, trouble)
+
+
+def settle_unreadable(settlement: Settlement, head: Request, *, is_certain: bool) -> None:
+    """A `read` that `head` needed was refused. Unless `is_certain`, it may have been denied."""
+    trouble = trouble_of(head)
+    trouble.failed_reads += 1
+    trouble.last_batch = settlement.batch
+    if not is_certain:
+        settlement.keep(head, replace(trouble, step=Step.READ))
+    elif trouble.ran and not is_guarded(head.lead, head.document):
+        trouble.checked, trouble.doubts = max(trouble.refusals, 1), 0
+        settlement.send_again_or_block(head, trouble)
+    else:
+        settlement.block(head, trouble, _NOT_VISIBLE.format(code=settlement.code or "no reply"))
+
+
+def settle_list(
+    settlement: Settlement, entries: dict[str, Envelope], heads: list[Request], profile: Profile
+) -> None:
+    """`heads` are the next requests of the notes that are listed, or that wait for a list."""
+    wanted = supplied = 0
+    for head in heads:
+        document, entry = head.document, entries.get(head.document.uuid)
+        if head.lead.state == State.BLOCKED:
+            continue
+        version = None if entry is None else profile.version_in(entry, "list")
+        if head.lead.method == CREATE:
+            _settle_create(settlement, head, entry, Step.LIST, profile)
+            settlement.versions[document.id] = version
+        elif head.lead.method == APPEND and document.version is None:
+            wanted += 1
+            if version is not None:
+                supplied += 1
+                settlement.versions[document.id] = version
+                if head.lead.trouble and not head.lead.trouble.ran and not document.wary:
+                    settlement.keep(head, None)
+    if wanted:
+        settlement.informed = True
+        profile.list_has_versions = supplied > 0

@@ -1,0 +1,193 @@
+"""The journal's tables. `migrations/` must give exactly these.
+
+Everything a person wrote is in `texts`, or in a batch's output, so that it can be erased.
+Columns marked "derived" follow from the operations, and exist to keep queries short.
+"""
+
+from typing import Any, Final
+
+from sqlalchemy import (
+    CheckConstraint,
+    Column,
+    Float,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+REVISION: Final = "0001"
+APPLICATION_ID: Final = 0x526F6F51  # "RooQ", in the file's header
+
+# A query must repeat these very words for SQLite to use the partial index.
+IS_WAITING: Final = "state IN ('pending', 'uncertain', 'blocked')"
+
+metadata = MetaData()
+
+
+def _required(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _flag(name: str) -> Column[int]:
+    return Column(name, Integer, nullable=False, server_default=text("0"))
+
+
+def _id() -> Column[int]:
+    return Column("id", Integer, primary_key=True)
+
+
+# Values are JSON. Each change is also an event.
+settings = Table(
+    "settings", metadata, Column("name", Text, primary_key=True), _required("value", Text)
+)
+
+# Jobs in each state, and waiting operations in each stage. Triggers keep them.
+tallies = Table(
+    "tallies",
+    metadata,
+    Column("name", Text, primary_key=True),
+    _required("total", Integer),
+    sqlite_with_rowid=False,
+)
+
+events = Table(
+    "events",
+    metadata,
+    _id(),
+    _required("at", Float),
+    _required("kind", Text),
+    Column("job_id", Integer),  # where the event concerns one job
+    _required("data", Text),
+    _required("hash", LargeBinary),
+    Index("events_by_job", "job_id", sqlite_where=text("job_id IS NOT NULL")),
+)
+
+texts = Table(
+    "texts",
+    metadata,
+    _id(),
+    _required("digest", LargeBinary),
+    Column("body", Text),  # NULL once forgotten
+)
+
+documents = Table(
+    "documents",
+    metadata,
+    _id(),
+    _required("uuid", Text),
+    _required("is_pdf", Integer),
+    Column("create_id", Integer),  # the operation that creates it, if that is one of ours
+    Column("version", Text),  # JSON, as last seen
+    _flag("wary"),
+    # Derived: the chain of its waiting operations.
+    _flag("remaining"),
+    Column("priority", Integer),
+    Column("head", Integer),
+    Column("stage", Text),
+    _flag("begun"),
+    Column("not_before", Float),
+    Index("documents_by_uuid", "uuid", "is_pdf", unique=True),
+    Index("documents_by_length", "stage", "remaining", sqlite_where=text("stage IS NOT NULL")),
+    Index("documents_by_time", "not_before", sqlite_where=text("stage = 'later'")),
+)
+Index(
+    "documents_in_order",
+    documents.c.stage,
+    documents.c.priority.desc(),
+    documents.c.begun.desc(),
+    documents.c.head,
+    sqlite_where=text("stage IS NOT NULL"),
+)
+
+jobs = Table(
+    "jobs",
+    metadata,
+    _id(),
+    _required("kind", Text),
+    Column("key", Text),
+    Column("digest", LargeBinary),  # of a keyed job's content
+    _required("document_id", ForeignKey("documents.id")),
+    Column("source", Text),
+    Column("place_id", ForeignKey("texts.id")),
+    Column("item_id", Integer),
+    _required("provider", Text),
+    _required("model", Text),
+    _required("prompt_version", Text),
+    _required("priority", Integer),
+    Column("not_before", Float),
+    _required("created_at", Float),
+    _required("state", Text),  # derived
+    CheckConstraint("state IN ('pending', 'uncertain', 'blocked', 'done', 'cancelled')"),
+    Index("jobs_by_key", "key", unique=True, sqlite_where=text("key IS NOT NULL")),
+    Index("jobs_by_document", "document_id"),
+    Index("jobs_by_state", "state"),
+    Index("jobs_by_source", "source", sqlite_where=text("source IS NOT NULL")),
+    Index("jobs_by_item", "item_id", sqlite_where=text("item_id IS NOT NULL")),
+)
+
+operations = Table(
+    "operations",
+    metadata,
+    _id(),
+    _required("job_id", ForeignKey("jobs.id")),
+    _required("document_id", ForeignKey("documents.id")),
+    _required("position", Integer),  # its own id, or that of the operation that it stands for
+    _required("uuid", Text),
+    _required("method", Text),
+    _required("text_id", ForeignKey("texts.id")),
+    _required("size", Integer),
+    Column("pinned", Text),
+    _required("given", Integer),
+    Column("replay_of", Integer),
+    _required("state", Text),
+    _required("sealed", Integer),
+    Column("merged_as", Text),
+    Column("lead_in", Text, nullable=False, server_default=""),
+    Column("trouble", Text),
+    Column("done_at", Float),
+    Index("operations_by_uuid", "uuid"),
+    Index("operations_by_merge", "merged_as", sqlite_where=text("merged_as IS NOT NULL")),
+    Index("operations_by_job", "job_id"),
+    Index("operations_waiting", "document_id", "position", sqlite_where=text(IS_WAITING)),
+)
+
+batches = Table(
+    "batches",
+    metadata,
+    _id(),
+    _required("uuid", Text),
+    _required("command", Text),
+    Column("document", Text),  # the argument of `read`
+    _required("started_at", Float),
+    _required("input_digest", LargeBinary),  # the input itself is rebuilt from the attempts
+    Column("finished_at", Float),
+    Column("seconds", Float),
+    Column("exit_code", Integer),
+    Column("ending", Text),
+    Column("verdict", Text),
+    Column("completed", Integer),
+    Column("stderr", LargeBinary),
+    Column("stdout", LargeBinary),
+    Index("batches_by_document", "document", sqlite_where=text("document IS NOT NULL")),
+)
+
+# Merged appends share a seat, and each has a row.
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("batch_id", ForeignKey("batches.id"), primary_key=True),
+    Column("seat", Integer, primary_key=True),
+    Column("operation_id", ForeignKey("operations.id"), primary_key=True),
+    _required("request_id", Text),
+    _required("is_query", Integer),
+    Column("version", Text),
+    Column("outcome", Text),
+    Column("line", Integer),  # of its envelope in the batch's stdout, from 0
+    Index("attempts_by_operation", "operation_id"),
+    sqlite_with_rowid=False,
+)

@@ -1,0 +1,138 @@
+"""The journal itself: a database with a history, settings and a namespace for IDs.
+
+Each event holds the hash of the one before it. Rather than copy rows, an event attests to
+them: `"rows": {group: [first, last, digest]}`, by the groups of columns in `EVIDENCE`.
+An event that changes states lists them: `"moves": {state: [operation ids]}`.
+"""
+
+import hashlib
+import os
+import time
+from collections.abc import Callable
+from functools import cache
+from typing import Any, Final
+
+import msgspec
+from sqlalchemy import Table, bindparam, insert, select
+
+from rooqi_queue.core.protocol import decode_json, to_json
+from rooqi_queue.journal import schema
+from rooqi_queue.journal.database import Database
+from rooqi_queue.journal.schema import events, settings, tallies
+from rooqi_queue.journal.statements import Statement, inserting
+
+GENESIS: Final = bytes(32)
+
+# Journals hold digests over these very columns, so a group never changes: add another.
+# The first column is the one that an event's range is counted in.
+EVIDENCE: Final[dict[str, tuple[Table, str]]] = {
+    "texts": (schema.texts, "id digest"),
+    "documents": (schema.documents, "id uuid is_pdf"),
+    "jobs": (
+        schema.jobs,
+        "id kind key digest document_id source place_id item_id provider model prompt_version "
+        "priority not_before created_at",
+    ),
+    "operations": (
+        schema.operations,
+        "id job_id document_id position uuid method text_id size pinned given replay_of",
+    ),
+    "opened": (schema.batches, "id uuid command document started_at input_digest"),
+    "seats": (schema.attempts, "batch_id seat operation_id request_id is_query version"),
+    "closed": (schema.batches, "id finished_at seconds exit_code ending verdict completed"),
+    "outcomes": (schema.attempts, "batch_id outcome line"),
+    "output": (schema.batches, "id stdout stderr"),
+}
+
+_LAST_EVENT = Statement(
+    lambda: select(events.c.id, events.c.hash).order_by(events.c.id.desc()).limit(1)
+)
+_ADD_EVENT = inserting(events, "id", "at", "kind", "job_id", "data", "hash")
+_SETTING = Statement(lambda: select(settings.c.value).where(settings.c.name == bindparam("name")))
+_PUT_SETTING = Statement(lambda: insert(settings).prefix_with("OR REPLACE"))
+_TALLIES = Statement(lambda: select(tallies))
+
+
+@cache
+def _evidence(group: str) -> Statement:
+    table, names = EVIDENCE[group]
+    columns = [table.c[name] for name in names.split()]
+    in_range = columns[0].between(bindparam("first"), bindparam("last"))
+    return Statement(lambda: select(*columns).where(in_range).order_by(*table.primary_key))
+
+
+def event_hash(
+    previous: bytes, number: int, at: float, kind: str, job_id: int | None, data: str
+) -> bytes:
+    return hashlib.sha256(previous + f"{number} {at!r} {kind} {job_id} {data}".encode()).digest()
+
+
+def text_digest(body: bytes) -> bytes:
+    return hashlib.sha256(body).digest()
+
+
+class Journal(Database):
+    """`clock` and `entropy` are parameters so that a seeded simulation replays exactly."""
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        clock: Callable[[], float] = time.time,
+        entropy: Callable[[int], bytes] = os.urandom,
+    ) -> None:
+        super().__init__(path)
+        self.clock, self.entropy = clock, entropy
+        try:
+            if self.setting("namespace") is None:
+                with self.writing():
+                    self.set("namespace", self.setting("namespace") or entropy(16).hex())
+            self.namespace = bytes.fromhex(self.setting("namespace"))
+        except BaseException:
+            self.close()
+            raise
+
+    def now(self) -> float:
+        return round(float(self.clock()), 6)
+
+    def rows_digest(self, group: str, first: int, last: int) -> str:
+        rows = self.run(_evidence(group), first=first, last=last).fetchall()
+        return hashlib.sha256(msgspec.msgpack.encode(rows)).hexdigest()[:32]
+
+    def record(
+        self,
+        kind: str,
+        *,
+        at: float | None = None,
+        job_id: int | None = None,
+        rows: dict[str, tuple[int, int]] | None = None,
+        **data: Any,
+    ) -> None:
+        """Add an event, in the transaction of the change that it tells of."""
+        if rows:
+            data["rows"] = {
+                group: (first, last, self.rows_digest(group, first, last))
+                for group, (first, last) in rows.items()
+            }
+        number, previous = self.head()
+        number, at, body = number + 1, self.now() if at is None else at, to_json(data)
+        digest = event_hash(previous, number, at, kind, job_id, body)
+        self.run(_ADD_EVENT, id=number, at=at, kind=kind, job_id=job_id, data=body, hash=digest)
+
+    def head(self) -> tuple[int, bytes]:
+        """The number and hash of the latest event."""
+        return self.run(_LAST_EVENT).fetchone() or (0, GENESIS)
+
+    def setting(self, name: str) -> Any:
+        with self.reading():
+            value = self.scalar(_SETTING, name=name)
+        return None if value is None else decode_json(value)
+
+    def set(self, name: str, value: Any) -> None:
+        encoded = to_json(value)
+        with self.writing():
+            if encoded != (self.scalar(_SETTING, name=name) or "null"):
+                self.run(_PUT_SETTING, name=name, value=encoded)
+                self.record("set", name=name, value=value)
+
+    def tallies(self) -> dict[str, int]:
+        return dict(self.run(_TALLIES))

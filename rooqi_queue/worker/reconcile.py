@@ -1,0 +1,111 @@
+"""Closing a batch: gathering what the settling rules need, and recording what they decide."""
+
+from rooqi_queue.core import envelopes, lookups
+from rooqi_queue.core.planner import step_of
+from rooqi_queue.core.profile import Profile
+from rooqi_queue.core.protocol import READY, Envelope, Transcript
+from rooqi_queue.core.replies import Verdict, closing_code, lines_of, read_batch, verdict_of
+from rooqi_queue.core.settling import Settlement, settle_batch
+from rooqi_queue.core.work import Chain, Operation, Request, Stage, Step, grouped, is_guarded
+from rooqi_queue.journal import chains, versions
+from rooqi_queue.journal.batches import Batch, close_batch
+from rooqi_queue.journal.store import Journal
+
+
+def settle(
+    journal: Journal,
+    batch: Batch,
+    transcript: Transcript,
+    profile: Profile,
+    patience: float,
+    *,
+    is_attended: bool = False,
+) -> Settlement:
+    """Inside a transaction. `is_attended` says that the window before this one was approved."""
+    rejected = len(profile.rejected_paths)
+    if batch.requests:
+        reading = read_batch(transcript, batch.request_ids, profile, patience)
+        settlement = settle_batch(batch.id, batch.requests, transcript, reading, profile)
+    else:
+        lines = lines_of(transcript)
+        code = closing_code(lines)
+        settlement = Settlement(batch.id, verdict_of(transcript, code, patience), code)
+        replies = [line.envelope for line in lines if line.envelope]
+        # A torn last line would leave a greeting in the place of the reply.
+        is_whole = bool(lines and lines[-1].envelope and lines[-1].envelope["code"] == READY)
+        if settlement.verdict is Verdict.READY and not is_whole:
+            settlement.verdict = Verdict.FAILED
+        if batch.document:
+            _after_read(journal, settlement, batch.document, replies, profile, is_attended)
+        elif settlement.verdict is Verdict.READY:
+            _after_list(journal, settlement, replies, profile)
+    close_batch(journal, transcript, settlement)
+    if len(profile.rejected_paths) > rejected:
+        versions.find_versions_again(journal, profile)
+    journal.set("profile", profile)
+    return settlement
+
+
+def _head_request(journal: Journal, chain: Chain) -> Request:
+    members: list[Operation] = []
+    for operation in chains.following(journal, chain):
+        if members and operation.merged_as != chain.head.merged_as:
+            break
+        members.append(operation)
+        if chain.head.merged_as is None:
+            break
+    return Request(chain.document, members)
+
+
+def _after_read(
+    journal: Journal,
+    settlement: Settlement,
+    uuid: str,
+    replies: list[Envelope],
+    profile: Profile,
+    is_attended: bool,
+) -> None:
+    if (document := chains.find_note(journal, uuid)) is None:
+        return
+    chain = next(iter(chains.chains_of_notes(journal, [uuid])), None)
+    if settlement.verdict is Verdict.READY:
+        waiting = [_head_request(journal, chain)] if chain else []
+        if chain and is_guarded(chain.head, document):
+            waiting = grouped(document, list(chains.following(journal, chain)))
+        history = chains.written_to(journal, document)
+        lookups.settle_read(settlement, replies[-1], document, waiting, history, profile)
+        return
+    if chain is None or chain.head.state == "blocked" or step_of(chain, profile) is not Step.READ:
+        return
+    names_note = bool(replies) and uuid in envelopes.uuids_in(replies[-1])
+    failed_before = chain.head.trouble.failed_reads if chain.head.trouble else 0
+    if settlement.verdict is Verdict.DENIED:
+        if settlement.code in profile.denial_codes and not names_note and not is_attended:
+            return
+        is_certain = names_note or (is_attended and failed_before > 0)
+    elif settlement.verdict in (Verdict.FAILED, Verdict.REJECTED):
+        is_certain = failed_before >= 2
+    else:
+        return
+    if is_certain:
+        settlement.verdict = Verdict.REFUSED
+    lookups.settle_unreadable(settlement, _head_request(journal, chain), is_certain=is_certain)
+
+
+def _after_list(
+    journal: Journal, settlement: Settlement, replies: list[Envelope], profile: Profile
+) -> None:
+    entries = envelopes.listed_documents(replies)
+    if journal.setting("restored"):
+        versions.reconcile_restored(journal, entries)
+        settlement.informed = True
+    concerned = {
+        chain.document.id: chain
+        for chain in [
+            *chains.first_in_stage(journal, Stage.RETRY, -1),
+            *chains.first_in_stage(journal, Stage.LOOK, 1),
+            *chains.chains_of_notes(journal, entries),
+        ]
+    }
+    heads = [_head_request(journal, chain) for chain in concerned.values()]
+    lookups.settle_list(settlement, entries, heads, profile)
