@@ -1,24 +1,19 @@
 """What the replies to `read` and `list` settle: versions, and writes found or not found."""
 
-from collections import deque
 from typing import Final
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from rooqi_queue.core import envelopes
+from rooqi_queue.core.guarded import settle_guarded
 from rooqi_queue.core.profile import Profile
 from rooqi_queue.core.protocol import APPEND, CREATE, MAX_REQUESTS, Envelope
 from rooqi_queue.core.readback import Presence, Readback, find_joiner
 from rooqi_queue.core.settling import MAX_REFUSALS, Settlement, trouble_of
 from rooqi_queue.core.states import State
-from rooqi_queue.core.work import Document, Request, Step, Trouble, is_guarded
+from rooqi_queue.core.work import Document, Request, Step, is_guarded
 
-_PRESENT: Final = (Presence.UNMISTAKABLE, Presence.IN_PLACE)
-_MAY_BE_THERE: Final = (
-    "The note already shows some of this text, or text that belongs after it, so writing "
-    "it might double something."
-)
 _NO_TEXT: Final = (
     "The note must be read back first, and no text was found in RooQi's reply. "
     "Set bridge.profile.text."
@@ -65,7 +60,7 @@ def settle_read(
         if readback is None:
             settlement.block(head, trouble_of(head), _NO_TEXT)
             return
-        _settle_guarded(settlement, waiting, readback, history, profile)
+        settle_guarded(settlement, waiting, readback, history, profile)
     elif head.lead.trouble and head.lead.trouble.ran:
         _settle_sent_append(settlement, head, readback, version, profile)
         return
@@ -108,44 +103,6 @@ def _settle_sent_append(
     if not trouble.strikes or not profile.echoes_ids:
         fresh_start.crowd = MAX_REQUESTS
     return settlement.keep(request, fresh_start)
-
-
-def _settle_guarded(
-    settlement: Settlement,
-    waiting: list[Request],
-    readback: Readback,
-    history: list[Written],
-    profile: Profile,
-) -> None:
-    """After a replay or a restore the IDs may not protect us, so the note's text decides."""
-    document = waiting[0].document
-    ahead = deque(write for write in history if write.position > waiting[0].lead.position)
-    unfound = deque(waiting)
-    while unfound and unfound[0].lead.state != State.BLOCKED:
-        request, lead = unfound[0], unfound[0].lead
-        while ahead and ahead[0].position <= lead.position:
-            if (write := ahead.popleft()).position < lead.position:
-                readback.account_for(write.text)
-        presence = readback.presence(request.text)
-        is_replay = lead.replay_of is not None
-        if presence in _PRESENT or (is_replay and presence is Presence.WHOLE):
-            readback.account_for(request.text)
-            settlement.finish(unfound.popleft())
-            continue
-        later = [one.text for one in list(unfound)[1:]] + [one.text for one in ahead if one.text]
-        signs = set() if readback.is_untouched else set(map(readback.presence, later))
-        # A replayed write that is missing from before others was deleted on purpose.
-        if presence is not Presence.ABSENT or (is_replay and not signs.isdisjoint(_PRESENT)):
-            return settlement.block(request, trouble_of(request), _MAY_BE_THERE)
-        profile.library_differs |= is_replay
-        ran = bool(lead.trouble and lead.trouble.ran)
-        settlement.keep(request, Trouble(ran=ran, known_absent=True))
-        if signs - {Presence.ABSENT}:
-            return None
-        break
-    if not unfound or unfound[0].lead.state != State.BLOCKED:
-        settlement.cleared.append(document.id)
-    return None
 
 
 def _settle_create(
