@@ -1,0 +1,100 @@
+"""Choosing jobs, in the same words for `log`, `search`, `export` and `replay`."""
+
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from typing import Any, Final, Self
+
+from msgspec import Struct
+from sqlalchemy import ColumnElement, func, or_, select
+
+from rooqi_queue.core.durations import parse_time
+from rooqi_queue.core.errors import InputError, NotFoundError
+from rooqi_queue.core.states import JOB_STATES
+from rooqi_queue.journal.schema import documents, jobs, operations
+from rooqi_queue.journal.statements import Statement
+from rooqi_queue.journal.store import Journal
+
+Condition = ColumnElement[bool]
+
+_FAR_FUTURE: Final = 2**37
+
+
+class Filter(Struct, frozen=True, kw_only=True):
+    """Every field that is set must hold. A datetime with no zone is local time."""
+
+    since: datetime | None = None
+    until: datetime | None = None  # exclusive
+    document: str | None = None  # a UUID, or the key of one of its jobs
+    source: str | None = None
+    state: str | None = None  # the job's state now
+    provider: str | None = None
+    model: str | None = None
+    prompt_version: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.state is not None and self.state not in JOB_STATES:
+            raise InputError(
+                f"{self.state!r:.40} is not a state. Use one of: {', '.join(JOB_STATES)}."
+            )
+        if self.since and self.until and self.since.timestamp() >= self.until.timestamp():
+            raise InputError("`since` must be earlier than `until`.")
+
+    @classmethod
+    def parse(cls, now: float, **typed: str | None) -> Self:
+        """From fields as people type them. An empty one is not set."""
+        fields: dict[str, Any] = {
+            name: value.encode(errors="replace").decode() for name, value in typed.items() if value
+        }
+        if "since" in fields:
+            fields["since"] = parse_moment(fields["since"], now)
+        if "until" in fields:
+            fields["until"] = parse_moment(fields["until"], now, end_of_day=True)
+        if "state" in fields:
+            fields["state"] = fields["state"].lower()
+        return cls(**fields)
+
+    @property
+    def is_empty(self) -> bool:
+        return self == Filter()
+
+
+def parse_moment(text: str, now: float, *, end_of_day: bool = False) -> datetime:
+    """With `end_of_day`, a bare date includes that day, as in "until Tuesday"."""
+    with suppress(ValueError, OverflowError):
+        text = (date.fromisoformat(text.strip()) + timedelta(days=end_of_day)).isoformat()
+    return datetime.fromtimestamp(min(max(parse_time(text, now), 0), _FAR_FUTURE), UTC)
+
+
+def documents_named(journal: Journal, name: str) -> list[int]:
+    """The rows of the document that has this UUID, or a job with this key."""
+    by_key = select(jobs.c.document_id).where(jobs.c.key == name)
+    by_uuid = select(documents.c.id).where(documents.c.uuid == name.upper())
+    if rows := journal.run(Statement(lambda: by_key.union(by_uuid))).fetchall():
+        return [row[0] for row in rows]
+    raise NotFoundError(f"{name!r:.80} is neither a document's UUID nor a key in this journal.")
+
+
+def in_period(time: Any, where: Filter) -> list[Condition]:
+    since = [time >= where.since.timestamp()] if where.since else []
+    return [*since, time < where.until.timestamp()] if where.until else since
+
+
+def job_conditions(journal: Journal, where: Filter, *, timed: bool = True) -> list[Condition]:
+    """Conditions on `jobs`, with their values bound. Call it inside a transaction.
+
+    A job's time is when any of it was written or, for what is unwritten, when it was queued.
+    A caller whose rows have times of their own passes `timed=False` and uses `in_period`.
+    """
+    found: list[Condition] = [
+        jobs.c[name] == value
+        for name in ("source", "state", "provider", "model", "prompt_version")
+        if (value := getattr(where, name)) is not None
+    ]
+    if where.document is not None:
+        rows = documents_named(journal, where.document)
+        found.append(or_(*(jobs.c.document_id == row for row in rows)))
+    if timed and (where.since or where.until):
+        own = operations.alias()
+        period = in_period(func.coalesce(own.c.done_at, jobs.c.created_at), where)
+        found.append(select(own.c.id).where(own.c.job_id == jobs.c.id, *period).exists())
+    return found
