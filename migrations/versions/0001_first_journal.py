@@ -94,6 +94,7 @@ def _create_tables() -> None:
         sa.Column("data", sa.Text(), nullable=False),
         sa.Column("hash", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
     )
     op.create_index(
         "events_by_job", "events", ["job_id"], sqlite_where=sa.text("job_id IS NOT NULL")

@@ -65,6 +65,7 @@ events = Table(
     _required("data", Text),
     _required("hash", LargeBinary),
     Index("events_by_job", "job_id", sqlite_where=text("job_id IS NOT NULL")),
+    sqlite_autoincrement=True,  # SQLite then remembers the last number, for `verify`
 )
 
 texts = Table(
