@@ -46,6 +46,9 @@ settings = Table(
     "settings", metadata, Column("name", Text, primary_key=True), _required("value", Text)
 )
 
+# What `work` remembers of its sources and its last drain, as JSON. No names, and no events.
+duties = Table("duties", metadata, Column("name", Text, primary_key=True), _required("value", Text))
+
 # Jobs in each state, and waiting operations in each stage. Triggers keep them.
 tallies = Table(
     "tallies",
