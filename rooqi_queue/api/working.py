@@ -1,7 +1,76 @@
 """Running unattended."""
 
-from rooqi_queue.api.base import QueueBase
+from datetime import datetime
+from threading import Event
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+from rooqi_queue.api.auditing import Auditing
+from rooqi_queue.api.syncing import Syncing
+from rooqi_queue.journal.views import moment
+
+if TYPE_CHECKING:
+    from rooqi_queue.worker.notifications import Notify
+    from rooqi_queue.worker.scheduler import Scheduler
+    from rooqi_queue.worker.sender import Sender
 
 
-class Working(QueueBase):
-    pass
+class SourceStatus(Struct):
+    label: str
+    last_run: datetime | None
+    last_result: dict[str, int] | None  # the counts that were not 0, if it succeeded
+    last_error: str | None
+    failures: int  # in a row
+    next_run: datetime  # in the past if it is due; only `work` runs it
+
+
+class WorkerStatus(Struct):
+    running: bool
+    holding: str | None  # why `work` opens no window now: a core.policy.Reason
+    until: datetime | None  # None while holding means until a person acts
+    message: str | None
+
+
+class Working(Auditing, Syncing):
+    def work(self, stop: Event | None = None, wake: Event | None = None) -> None:
+        """Run the sources' schedules and drain under the approval policy, until `stop` is set.
+
+        Setting `wake` drains at once, whatever the linger, hours, budget or quiet; it is
+        cleared when seen. Raises StateError if another `work` is running on this journal.
+        """
+        from rooqi_queue.worker.notifications import Notifier
+        from rooqi_queue.worker.unattended import keep_sending, sole_worker
+
+        stop, wake = stop or Event(), wake or Event()
+        notify = Notifier(self.config.notify.desktop, self.config.notify.webhook).notify_aside
+        sender = self._sender(notify, stop, wake)
+        with sole_worker(self.journal), self._scheduler(notify).running():
+            keep_sending(self.journal, sender, stop, wake, lambda: None)
+
+    def _sender(self, notify: "Notify", stop: Event, wake: Event) -> "Sender":
+        from rooqi_queue.worker.sender import Sender
+
+        return Sender(self.journal, self.station, self.config.worker.policy(), notify, stop, wake)
+
+    def _scheduler(self, notify: "Notify") -> "Scheduler":
+        from rooqi_queue.worker.scheduler import Scheduler
+
+        return Scheduler(self.journal, [], notify)
+
+    def sources(self) -> list[SourceStatus]:
+        """The last scheduled run of each `[[source]]`, and its next."""
+        return []
+
+    def worker_status(self) -> WorkerStatus:
+        """Whether `work` is running, and what holds it back or would, by these settings."""
+        from rooqi_queue.journal import duties
+        from rooqi_queue.worker.sender import explain
+        from rooqi_queue.worker.unattended import is_running
+
+        policy, running = self.config.worker.policy(), is_running(self.journal)
+        facts = duties.load_facts(self.journal, policy.windows_needed)
+        if (hold := policy.hold(facts, self.journal.now())) is None:
+            return WorkerStatus(running, None, None, None)
+        until = moment(hold.until) if hold.until else None
+        return WorkerStatus(running, hold.reason.value, until, explain(hold, facts))

@@ -3,7 +3,9 @@
 from typing import Annotated
 
 import typer
+from msgspec.structs import asdict
 
+from rooqi_queue.api.working import SourceStatus
 from rooqi_queue.cli.common import (
     AsJson,
     counted,
@@ -24,16 +26,17 @@ app = typer.Typer()
 def status(context: typer.Context, as_json: AsJson = False) -> None:
     """Show what is waiting, what it will cost, and what is stuck."""
     queue = queue_of(context)
-    now = queue.status()
+    now, worker, sources = queue.status(), queue.worker_status(), queue.sources()
     if as_json:
-        print_json(now)
+        print_json(asdict(now) | {"worker": worker, "sources": sources})
         return
     say(f"Journal: {queue.journal.path}{' (simulated)' if now.bridge == 'simulated' else ''}")
     say("Jobs: " + ", ".join(f"{count:,} {state}" for state, count in now.jobs.items()))
     if now.requests:
         say(
             f"Waiting: {counted(now.requests, 'request')}, about "
-            f"{counted(now.approvals_left, 'approval')}. Run `rooqi-queue drain`."
+            f"{counted(now.approvals_left, 'approval')}."
+            + ("" if worker.running else " Run `rooqi-queue drain`.")
         )
     if now.next_due:
         say(f"Held back until {one_line(now.next_due)}: the next job with a not-before time.")
@@ -41,8 +44,28 @@ def status(context: typer.Context, as_json: AsJson = False) -> None:
         say(f"Batch {now.open_batch} is open: RooQi may be waiting for your approval.")
     if now.paused:
         say("Paused. Run `rooqi-queue resume`.")
+    if worker.running and worker.holding and not now.paused:
+        until = f" until {one_line(worker.until)}" if worker.until else ""
+        say(f"Worker: running, and holding back{until}. {worker.message}")
+    elif worker.running:
+        say("Worker: running.")
+    else:
+        unscanned = ", so no source is scanned. Run `rooqi-queue work`" if sources else ""
+        say(f"Worker: not running{unscanned}.")
+    for source in sources:
+        say(f"Source {source.label}: {_last_run(source)} Next run {one_line(source.next_run)}.")
     for job in queue.jobs(State.BLOCKED, limit=5):
         say(f"Job {job.id} is blocked. {job.reason} {job.remedy}")
+
+
+def _last_run(source: SourceStatus) -> str:
+    if source.last_run is None:
+        return "never run."
+    if source.failures:
+        streak = f"{counted(source.failures, 'failure')} in a row"
+        return f"failed {one_line(source.last_run)} ({streak}). {source.last_error}"
+    counts = [f"{count:,} {name}" for name, count in (source.last_result or {}).items()]
+    return f"ran {one_line(source.last_run)}: {', '.join(counts) or 'nothing new'}."
 
 
 @app.command()

@@ -1,3 +1,122 @@
+"""`work`, and the launchd agent that keeps it running."""
+
+import logging
+import os
+import sys
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from typing import Annotated, Final
+
 import typer
+from platformdirs import user_log_path
+
+from rooqi_queue import launchd
+from rooqi_queue.cli.common import (
+    AsJson,
+    harmless,
+    print_json,
+    queue_of,
+    say,
+    session_of,
+    stop_on_signal,
+)
+from rooqi_queue.config import APP_NAME
+from rooqi_queue.core.errors import QueueError
 
 app = typer.Typer()
+agent = typer.Typer(help="Keep `work` running on a Mac, with launchd.")
+app.add_typer(agent, name="agent")
+
+log = logging.getLogger("rooqi_queue")
+
+LOG_BYTES: Final = 1024 * 1024
+OLD_LOGS: Final = 3
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return harmless(super().format(record))
+
+
+def start_logging(file: Path | None = None) -> None:
+    """Send the worker's log to standard error, or to a file that is rotated."""
+    handler: logging.Handler = logging.StreamHandler()
+    if file:
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        handler = RotatingFileHandler(
+            file, "a", LOG_BYTES, OLD_LOGS, encoding="utf-8", errors="backslashreplace"
+        )
+    handler.setFormatter(_Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+
+
+@app.command()
+def work(
+    context: typer.Context,
+    log_file: Annotated[
+        Path | None,
+        typer.Option("--log", metavar="FILE", help="Log there, rotating, not to the terminal."),
+    ] = None,
+) -> None:
+    """Run for ever: scan the sources on schedule, and drain under the approval policy."""
+    start_logging(log_file)
+    with stop_on_signal() as stop:
+        try:
+            queue = queue_of(context)
+            log.info("Starting work on %s.", queue.journal.path)
+            queue.work(stop)
+        except QueueError as error:
+            if log_file is None or sys.stderr.isatty():
+                raise
+            # launchd starts it again each minute, and never rotates what is printed.
+            log.error("%s", error)
+            raise typer.Exit(1) from None
+    log.info("Stopped.")
+
+
+def _log_path() -> Path:
+    return user_log_path(APP_NAME) / "work.log"
+
+
+@agent.command()
+def install(context: typer.Context) -> None:
+    """Start `work` now, at each login, and again if it ends."""
+    config = session_of(context).config
+    named = ["--config", str(config.file)] if config.file else []
+    # -P keeps a file in the working folder from being imported in place of a library.
+    command = [sys.executable, "-P", "-m", "rooqi_queue", *named, "work", "--log", str(_log_path())]
+    plist = launchd.build_plist(
+        command,
+        _log_path().with_name("launchd.log"),
+        None if config.bridge.url else config.bridge_command[0],
+        # These move the default journal, and the agent must find the same one.
+        {name: value for name, value in os.environ.items() if name.startswith("XDG_")},
+    )
+    say(f"Installed {launchd.install(plist)}.")
+    say(f"It logs to {_log_path()}. Run this command again after changing the settings.")
+
+
+@agent.command()
+def uninstall() -> None:
+    """Stop the agent and remove it. The journal and the logs are kept."""
+    say("The agent is removed." if launchd.uninstall() else "No agent was installed.")
+
+
+@agent.command()
+def status(as_json: AsJson = False) -> None:
+    """Say whether the agent is running. Exits 1 if it is not."""
+    found = launchd.status()
+    if as_json:
+        paths = {"plist": str(found.plist), "log": str(_log_path())}
+        names = ("installed", "loaded", "pid", "last_exit_code")
+        print_json({name: getattr(found, name) for name in names} | paths)
+    elif found.pid:
+        say(f"The agent is running, as process {found.pid}. It logs to {_log_path()}.")
+    elif found.loaded:
+        code = "" if found.last_exit_code is None else f" It exited with {found.last_exit_code}."
+        say(f"The agent is loaded, but not running.{code} See {_log_path()}.")
+    else:
+        state = "installed, but not loaded" if found.installed else "not installed"
+        say(f"The agent is {state}. Run `rooqi-queue agent install`.")
+    raise typer.Exit(0 if found.pid else 1)

@@ -3,9 +3,13 @@
 import logging
 import shutil
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from threading import Thread
 
 log = logging.getLogger(__name__)
+
+Notify = Callable[[str, str], None]  # an event's kind, and a sentence
 
 _TITLE = "rooqi-queue"
 _LONGEST_MESSAGE = 500
@@ -31,6 +35,10 @@ class Notifier:
             self._show(message)
         if self.webhook:
             self._post(self.webhook, event, message)
+
+    def notify_aside(self, event: str, message: str) -> None:
+        """Like `notify`, without waiting for a slow webhook."""
+        Thread(target=self.notify, args=(event, message), name="notify", daemon=True).start()
 
     def _show(self, message: str) -> None:
         script = [part for line in _SCRIPT for part in ("-e", line)]

@@ -1,0 +1,126 @@
+"""Running sources on their schedules, beside the sending and beside each other."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from queue import SimpleQueue
+from threading import Event, Thread
+from typing import Final
+
+from msgspec import Struct
+
+from rooqi_queue.core.errors import JournalError, QueueError
+from rooqi_queue.core.policy import SourceRun, next_scan
+from rooqi_queue.core.schedule import Schedule
+from rooqi_queue.journal import duties
+from rooqi_queue.journal.store import Journal
+from rooqi_queue.worker.notifications import Notify
+
+log = logging.getLogger(__name__)
+
+FAILURES_TO_TELL: Final = 3
+_AT_ONCE: Final = 8  # each thread keeps a connection, and launchd allows 256 open files
+_TICK: Final = 0.5  # a long sleep would not count the time that the laptop slept
+_GRACE: Final = 5.0
+
+
+class ScanError(QueueError):
+    """A failed scan. `summary` names no file and quotes no text, so the journal may keep it."""
+
+    def __init__(self, message: str, summary: str, retry_after: float = 0.0) -> None:
+        super().__init__(message)
+        self.summary, self.retry_after = summary, retry_after
+
+
+class Task(Struct, frozen=True):
+    label: str
+    schedule: Schedule
+    scan: Callable[[Event], dict[str, int]]  # given `stop`; returns counts, or raises ScanError
+
+
+class Scheduler:
+    def __init__(self, journal: Journal, tasks: list[Task], notify: Notify) -> None:
+        self._journal, self._tasks, self._notify = journal, tasks, notify
+        self._last = {task.label: duties.last_run(journal, task.label) for task in tasks}
+        self._next: dict[str, float] = {}
+        self._running: set[str] = set()
+        self._seen = journal.now()
+
+    def due(self) -> list[Task]:
+        """The tasks to start now. Each is left out from here on until `run` has returned."""
+        now = self._journal.now()
+        if now < self._seen:  # the clock was set back
+            self._next.clear()
+        self._seen, found = now, []
+        for task in self._tasks:
+            if (label := task.label) in self._running:
+                continue
+            if label not in self._next:
+                self._next[label] = next_scan(task.schedule, self._last[label], now)
+            if self._next[label] <= now:
+                del self._next[label]
+                self._running.add(label)
+                found.append(task)
+        return found
+
+    def run(self, task: Task, stop: Event) -> None:
+        try:
+            run = self._scan(task, stop)
+            if not stop.is_set():  # one that was cut short is still due at the next start
+                self._last[task.label] = run
+                duties.save_run(self._journal, task.label, run)
+        except JournalError as error:
+            log.error("%s", error)
+        finally:
+            self._running.discard(task.label)
+
+    def _scan(self, task: Task, stop: Event) -> SourceRun:
+        started, last = self._journal.now(), self._last[task.label]
+        try:
+            counts = task.scan(stop)
+            return SourceRun(started, self._journal.now(), counts)
+        except ScanError as error:
+            log.warning("The source %s failed. %s", task.label, error)
+            summary, retry_after = error.summary, error.retry_after
+        except Exception as error:  # a fault of ours in one source must not end the others
+            log.exception("The source %s failed unexpectedly.", task.label)
+            summary, retry_after = f"An unexpected {type(error).__name__}; see the log.", 0.0
+        failures = last.failures + 1 if last else 1
+        if failures == FAILURES_TO_TELL:
+            place = self._tasks.index(task) + 1  # its label may be a URL with a secret in it
+            self._notify(
+                "source",
+                f"Source {place} has failed {failures} times in a row. Run `rooqi-queue status`.",
+            )
+        return SourceRun(started, self._journal.now(), {}, summary, failures, retry_after)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Keep the schedules in the background for as long as the block lasts."""
+        stop, ready = Event(), SimpleQueue[Task | None]()
+
+        def scan() -> None:
+            while (task := ready.get()) and not stop.is_set():
+                self.run(task, stop)
+
+        def watch() -> None:
+            while True:
+                for task in self.due():
+                    ready.put(task)
+                if stop.wait(_TICK):
+                    return
+
+        loops = [watch, *[scan] * min(len(self._tasks), _AT_ONCE)] if self._tasks else []
+        threads = [Thread(target=loop, name="sources", daemon=True) for loop in loops]
+        for thread in threads:
+            thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            deadline = time.monotonic() + _GRACE  # a scan is safe to abandon at any moment
+            for _ in threads:
+                ready.put(None)
+            for thread in threads:
+                thread.join(max(deadline - time.monotonic(), 0))

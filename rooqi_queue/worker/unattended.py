@@ -1,0 +1,96 @@
+"""The loop of `work`: one to a journal, asleep until something changes or falls due."""
+
+import fcntl
+import logging
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from threading import Event
+from typing import BinaryIO, Final
+
+from rooqi_queue.core.errors import JournalError, StateError
+from rooqi_queue.journal import duties
+from rooqi_queue.journal.store import Journal
+from rooqi_queue.worker.sender import Sender
+
+log = logging.getLogger(__name__)
+
+_POLL: Final = 0.2
+_LONGEST_SLEEP: Final = 60.0
+_AFTER_ERROR: Final = 30.0
+_LOCK_TRIES: Final = 10
+
+
+def _lock_file(journal: Journal) -> BinaryIO:
+    with journal.explained():
+        return os.fdopen(os.open(journal.beside("work"), os.O_RDONLY | os.O_CREAT, 0o600), "rb", 0)
+
+
+def _locks(file: BinaryIO, mode: int) -> bool:
+    try:
+        fcntl.flock(file, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def is_running(journal: Journal) -> bool:
+    if not journal.beside("work").exists():
+        return False
+    with _lock_file(journal) as file:
+        return not _locks(file, fcntl.LOCK_SH)
+
+
+@contextmanager
+def sole_worker(journal: Journal) -> Iterator[None]:
+    with _lock_file(journal) as file:
+        for _ in range(_LOCK_TRIES):  # `is_running` holds the lock for a moment
+            if _locks(file, fcntl.LOCK_EX):
+                break
+            time.sleep(0.02)
+        else:
+            raise StateError(
+                f"Another `work` is already running on {journal.path}, so this one has nothing "
+                "to do. `rooqi-queue status` shows what it is doing."
+            )
+        yield
+
+
+def keep_sending(
+    journal: Journal, sender: Sender, stop: Event, wake: Event, when_idle: Callable[[], object]
+) -> None:
+    """`when_idle` is called once after each run of drains."""
+    has_drained, last_error = False, ""
+    while not stop.is_set():
+        try:
+            # Taken before the step, so that a job added during it is not slept through.
+            version = duties.data_version(journal)
+            due = sender.step()
+            if due is not None and due <= journal.now():
+                has_drained = True
+            elif has_drained:
+                has_drained = False
+                when_idle()
+            else:
+                _sleep(journal, version, due, stop, wake)
+            last_error = ""
+        except JournalError as error:
+            if str(error) != last_error:
+                log.error("%s Trying again every %d seconds.", error, _AFTER_ERROR)
+            last_error = str(error)
+            wake.clear()
+            _sleep(journal, None, journal.now() + _AFTER_ERROR, stop, wake)
+
+
+def _sleep(
+    journal: Journal, version: int | None, due: float | None, stop: Event, wake: Event
+) -> None:
+    """Until `due`, a jump of the clock, or a commit that changes the journal's `version`."""
+    start = journal.now()
+    end = min(due or float("inf"), start + _LONGEST_SLEEP)
+    while not (stop.is_set() or wake.is_set()) and start <= (now := journal.now()) < end:
+        # Not `stop.wait`: a signal handler that sets it in this thread could deadlock.
+        time.sleep(min(_POLL, end - now))
+        if version is not None and duties.data_version(journal) != version:
+            return
