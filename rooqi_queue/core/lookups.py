@@ -80,7 +80,7 @@ def _settle_sent_append(
     profile: Profile,
 ) -> None:
     trouble = trouble_of(request)
-    trouble.checked, trouble.doubts = max(trouble.refusals, 1), 0
+    trouble.checked, trouble.is_doubted = max(trouble.refusals, 1), False
     presence = readback.presence(request.text) if readback else Presence.ABSENT
     if presence is Presence.UNMISTAKABLE or (presence is Presence.IN_PLACE and trouble.unanswered):
         profile.refuses_repeats |= trouble.unanswered and trouble.refusals > 0
@@ -117,9 +117,9 @@ def _settle_create(
     if is_there and (trouble.ran or lead.replay_of or request.document.wary):
         profile.refuses_repeats |= trouble.unanswered and bool(trouble.refusals or trouble.doubts)
         return settlement.finish(request)
-    if not trouble.ran or (trouble.step is not step and not trouble.doubts and trouble.checked):
+    if not trouble.ran or (trouble.step is not step and not trouble.is_doubted and trouble.checked):
         return None
-    trouble.checked, trouble.doubts = max(trouble.refusals, 1), 0
+    trouble.checked, trouble.is_doubted = max(trouble.refusals, 1), False
     is_likely = trouble.unanswered or lead.replay_of is not None
     if step is Step.LIST and trouble.refusals >= MAX_REFUSALS and is_likely:
         return settlement.keep(request, replace(trouble, step=Step.READ))  # `list` may be partial
@@ -137,7 +137,7 @@ def settle_unreadable(settlement: Settlement, head: Request, *, is_certain: bool
     if not is_certain:
         settlement.keep(head, replace(trouble, step=Step.READ))
     elif trouble.ran and not is_guarded(head.lead, head.document):
-        trouble.checked, trouble.doubts = max(trouble.refusals, 1), 0
+        trouble.checked, trouble.is_doubted = max(trouble.refusals, 1), False
         settlement.send_again_or_block(head, trouble)
     else:
         settlement.block(head, trouble, _NOT_VISIBLE.format(code=settlement.code or "no reply"))

@@ -17,6 +17,7 @@ from rooqi_queue.core.ids import NIL
 from rooqi_queue.core.merging import is_mergeable, requests_of, shares_request
 from rooqi_queue.core.profile import Profile
 from rooqi_queue.core.protocol import (
+    ANNOTATE,
     APPEND,
     CREATE,
     MAX_APPEND_BYTES,
@@ -199,12 +200,6 @@ def _as_plan(requests: list[Request]) -> Plan:
     return Plan("pdf" if requests[0].document.is_pdf else "run", requests)
 
 
-def _search(step: Step, chain: Chain, backlog: Backlog) -> Plan:
-    if step is Step.QUERY:
-        return _as_plan(_queries([chain], backlog))
-    return Plan("list") if step is Step.LIST else Plan("read", document=chain.document.uuid)
-
-
 def _failed_reads(chain: Chain) -> int:
     return chain.head.trouble.failed_reads if chain.head.trouble else 0
 
@@ -249,11 +244,13 @@ def _seek_joiner(
 
 def choose(backlog: Backlog, profile: Profile, memory: Memory) -> Plan | None:
     steps: dict[Step, list[Chain]] = {step: [] for step in Step}
-    crowded = []
+    crowded: list[Chain] = []  # from a failed batch, and so limited to smaller ones
+    doubted: list[Chain] = []  # those of them that may just have been denied
     for chain in backlog.chains:
         step = step_of(chain, profile)
         if step in (Step.SEND, Step.LAST) and _crowd(chain.head) < MAX_REQUESTS:
-            crowded.append(chain)
+            is_doubted = chain.head.trouble and chain.head.trouble.is_doubted
+            (doubted if is_doubted else crowded).append(chain)
         elif not (step is Step.READ and memory.versionless and _needs_only_version(chain)):
             steps[step].append(chain)
     notes = [chain.document for chain in backlog.chains if not chain.document.is_pdf]
@@ -294,17 +291,29 @@ def choose(backlog: Backlog, profile: Profile, memory: Memory) -> Plan | None:
         return _as_plan(_halved(crowded, backlog, profile))
     if first:
         return _seek_joiner(steps[Step.SEND], backlog, profile, memory) or _as_plan(batch)
-    if not steps[Step.LAST]:
+    if (suspect := min(steps[Step.LAST] + doubted, key=_turn, default=None)) is None:
         return None
-    suspect = min(steps[Step.LAST], key=_turn)
-    if _is_doubted_in_vain(suspect.head, profile):
-        return _search(SEARCH_FOR[suspect.head.method], suspect, backlog)
+    if search := _search_before_leading(suspect, backlog, profile, memory):
+        return search
+    if suspect in doubted:
+        return _as_plan(_halved([suspect], backlog, profile))
     return _as_plan(pack(suspect.document.is_pdf))
 
 
-def _is_doubted_in_vain(head: Operation, profile: Profile) -> bool:
-    """Without IDs, a request that leads and is refused would look like a denial for ever."""
-    trouble = head.trouble
-    if not trouble or not trouble.ran or not trouble.doubts or profile.echoes_ids:
-        return False
-    return head.method == APPEND or trouble.unanswered or trouble.doubts > 3
+def _search_before_leading(
+    chain: Chain, backlog: Backlog, profile: Profile, memory: Memory
+) -> Plan | None:
+    """Without IDs, a request that leads and is refused would look like a denial for ever.
+
+    A look-up may find it, or its stale version. If not, it shows that somebody is there.
+    """
+    trouble, method = chain.head.trouble, chain.head.method
+    if not trouble or not trouble.is_doubted or profile.echoes_ids or memory.listed:
+        return None
+    if method == APPEND:
+        return Plan("read", document=chain.document.uuid)
+    if not trouble.unanswered and trouble.doubts < (2 if profile.echoes_ids is False else 4):
+        return None
+    if method == ANNOTATE and trouble.unanswered and trouble.doubts == 1:
+        return _as_plan(_queries([chain], backlog))
+    return Plan("list")

@@ -63,7 +63,6 @@ class Profile(Struct, omit_defaults=True):
     overrides: Overrides = Overrides()
     echoes_ids: bool | None = None
     preamble: int | None = None  # the most envelopes of its own seen before the replies
-    denial_codes: list[str] = []
     status_paths: list[Path] = []
     version_paths: dict[Source, Path] = {}
     rejected_paths: list[Path] = []

@@ -178,8 +178,6 @@ def _read_unclaimed_refusal(
     if profile.echoes_ids:
         if not all(line.envelope for line in lines):  # a torn reply: requests may have run
             return Reading(verdict, [Reply(Outcome.UNANSWERED)] * count, code)
-        if code not in profile.denial_codes:
-            profile.denial_codes = [*profile.denial_codes[-7:], code]
         return Reading(verdict, [Reply(Outcome.NOT_RUN)] * count, code)
     preamble = _ASSUMED_PREAMBLE if profile.preamble is None else profile.preamble
     suspect = min(max(earlier - (profile.preamble or 0), 0), count - 1)

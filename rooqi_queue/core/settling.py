@@ -35,6 +35,7 @@ class Settlement(Struct):
     batch: int
     verdict: Verdict
     code: str = ""
+    is_attended: bool = False  # the window before this one was approved
     replies: list[Reply] = []
     changes: list[Change] = []
     versions: dict[int, str | None] = {}
@@ -85,12 +86,15 @@ def trouble_of(request: Request) -> Trouble:
 
 
 def settle_batch(
-    batch: int, requests: list[Request], transcript: Transcript, reading: Reading, profile: Profile
-) -> Settlement:
-    settlement = Settlement(batch, reading.verdict, reading.code, reading.replies)
+    settlement: Settlement,
+    requests: list[Request],
+    transcript: Transcript,
+    reading: Reading,
+    profile: Profile,
+) -> None:
     if reading.verdict is Verdict.REJECTED:
         _blame(settlement, requests, transcript, reading)
-        return settlement
+        return
     unanswered = []
     for seat, (request, reply) in enumerate(zip(requests, reading.replies, strict=True)):
         if request.is_query:
@@ -108,12 +112,11 @@ def settle_batch(
             if reply.outcome is Outcome.REFUSED:
                 profile.counts_up = False
     _blame(settlement, unanswered, transcript, reading)
-    return settlement
 
 
 def _attempted(settlement: Settlement, request: Request) -> Trouble:
     trouble = trouble_of(request)
-    trouble.ran = request.lead.method in WRITES
+    trouble.ran, trouble.is_doubted = request.lead.method in WRITES, False
     trouble.first_batch = trouble.first_batch or settlement.batch
     trouble.last_batch = settlement.batch
     if request.version is not None:
@@ -190,13 +193,18 @@ def _charge(
 
 
 def _after_doubt(settlement: Settlement, request: Request, *, is_suspect: bool) -> None:
+    """Without IDs, the refusal of a batch's first request looks just like a denial."""
     trouble = _attempted(settlement, request)
     if trouble.crowd == 1 and trouble.code == settlement.code:
-        # Alone, and with the code that it drew behind other requests: a refusal.
+        # Alone, and with the code that it drew when it was surely refused.
         settlement.verdict = Verdict.REFUSED
         return _charge(settlement, request, trouble, search=request.lead.method == APPEND)
+    if is_suspect and trouble.doubts > 1 and settlement.is_attended:
+        # Once again, from someone who has just approved another window.
+        trouble.crowd, trouble.code = 1, settlement.code
+        return _charge(settlement, request, trouble)
     if is_suspect:
-        trouble.step, trouble.doubts = Step.LAST, trouble.doubts + 1
+        trouble.step, trouble.doubts, trouble.is_doubted = Step.LAST, trouble.doubts + 1, True
     return settlement.keep(request, trouble)
 
 
@@ -209,7 +217,7 @@ def _blame(
     for index, request in enumerate(requests):
         if rejected:
             trouble = replace(trouble_of(request), last_batch=settlement.batch)
-            trouble.first_batch = trouble.first_batch or settlement.batch
+            trouble.first_batch, trouble.is_doubted = trouble.first_batch or settlement.batch, False
             if request.is_query:
                 settlement.send_again_or_block(request, trouble)
                 continue
@@ -255,7 +263,7 @@ def _after_query(settlement: Settlement, request: Request, reply: Reply, profile
     # Not proven, or not even reached: sending it again is safe, and asking again costs more.
     settlement.informed = settlement.verdict is Verdict.READY
     trouble = trouble_of(request)
-    trouble.checked, trouble.doubts = trouble.refusals, 0
+    trouble.checked, trouble.is_doubted = trouble.refusals, False
     if trouble.refusals:
         return settlement.send_again_or_block(request, trouble)
     return settlement.keep(request, replace(trouble, step=Step.SEND))

@@ -55,6 +55,7 @@ class Trouble(Struct, omit_defaults=True):
     refusals: int = 0
     checked: int = 0  # the count of refusals when RooQi was last searched for it
     doubts: int = 0  # answers that were either its refusal or a denial
+    is_doubted: bool = False  # the latest was one, and RooQi has not been searched since
     strikes: int = 0  # batches it was in that failed with no culprit known
     crowd: int = MAX_REQUESTS  # the largest batch that it may join
     seen: bool = False  # a read-back showed its text, though not unmistakably

@@ -25,18 +25,21 @@ def settle(
     rejected = len(profile.rejected_paths)
     if batch.requests:
         reading = read_batch(transcript, batch.request_ids, profile, patience)
-        settlement = settle_batch(batch.id, batch.requests, transcript, reading, profile)
+        settlement = Settlement(
+            batch.id, reading.verdict, reading.code, is_attended, reading.replies
+        )
+        settle_batch(settlement, batch.requests, transcript, reading, profile)
     else:
         lines = lines_of(transcript)
         code = closing_code(lines)
-        settlement = Settlement(batch.id, verdict_of(transcript, code, patience), code)
+        settlement = Settlement(batch.id, verdict_of(transcript, code, patience), code, is_attended)
         replies = [line.envelope for line in lines if line.envelope]
         # A torn last line would leave a greeting in the place of the reply.
         is_whole = bool(lines and lines[-1].envelope and lines[-1].envelope["code"] == READY)
         if settlement.verdict is Verdict.READY and not is_whole:
             settlement.verdict = Verdict.FAILED
         if batch.document:
-            _after_read(journal, settlement, batch.document, replies, profile, is_attended)
+            _after_read(journal, settlement, batch.document, replies, profile)
         elif settlement.verdict is Verdict.READY:
             _after_list(journal, settlement, replies, profile)
     close_batch(journal, transcript, settlement)
@@ -63,7 +66,6 @@ def _after_read(
     uuid: str,
     replies: list[Envelope],
     profile: Profile,
-    is_attended: bool,
 ) -> None:
     if (document := chains.find_note(journal, uuid)) is None:
         return
@@ -80,9 +82,7 @@ def _after_read(
     names_note = bool(replies) and uuid in envelopes.uuids_in(replies[-1])
     failed_before = chain.head.trouble.failed_reads if chain.head.trouble else 0
     if settlement.verdict is Verdict.DENIED:
-        if settlement.code in profile.denial_codes and not names_note and not is_attended:
-            return
-        is_certain = names_note or (is_attended and failed_before > 0)
+        is_certain = names_note or (settlement.is_attended and failed_before > 0)
     elif settlement.verdict in (Verdict.FAILED, Verdict.REJECTED):
         is_certain = failed_before >= 2
     else:
