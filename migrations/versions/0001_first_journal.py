@@ -112,6 +112,26 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
+        "sync_items",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("key", sa.LargeBinary(), nullable=False),
+        sa.Column("birth", sa.LargeBinary(), nullable=False),
+        sa.Column("handle", sa.Text(), nullable=True),
+        sa.Column("stamp", sa.Text(), nullable=True),
+        sa.Column("deleted_at", sa.Float(), nullable=True),
+        sa.Column("likeness", sa.LargeBinary(), nullable=False),
+        sa.Column("progress", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("sync_items_by_birth", "sync_items", ["birth"], unique=True)
+    op.create_index("sync_items_by_key", "sync_items", ["key"], unique=True)
+    op.create_table(
+        "sync_memos",
+        sa.Column("key", sa.LargeBinary(), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    op.create_table(
         "tallies",
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("total", sa.Integer(), nullable=False),
@@ -211,6 +231,23 @@ def _create_tables() -> None:
         ["document_id", "position"],
         sqlite_where=sa.text("state IN ('pending', 'uncertain', 'blocked')"),
     )
+    op.create_table(
+        "sync_steps",
+        sa.Column("job_id", sa.Integer(), nullable=False),
+        sa.Column("item_id", sa.Integer(), nullable=False),
+        sa.Column("last_position", sa.Integer(), nullable=False),
+        sa.Column("undo", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["item_id"],
+            ["sync_items.id"],
+        ),
+        sa.ForeignKeyConstraint(
+            ["job_id"],
+            ["jobs.id"],
+        ),
+        sa.PrimaryKeyConstraint("job_id"),
+    )
+    op.create_index("sync_steps_by_item", "sync_steps", ["item_id"])
     op.create_table(
         "attempts",
         sa.Column("batch_id", sa.Integer(), nullable=False),

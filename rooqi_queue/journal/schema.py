@@ -195,3 +195,39 @@ attempts = Table(
     Index("attempts_by_operation", "operation_id"),
     sqlite_with_rowid=False,
 )
+
+# What sync remembers of each file, row or entry. These three tables hold no name and no
+# text, only digests, so sync still recognises an item after its text has been forgotten.
+sync_items = Table(
+    "sync_items",
+    metadata,
+    _id(),
+    _required("key", LargeBinary),  # a digest for each part of its path
+    _required("birth", LargeBinary),  # seeds its IDs, and outlives a rename
+    Column("handle", Text),  # the key that a feed's or table's reader made up for it
+    Column("stamp", Text),  # a file's size and times, or an entry's fingerprint
+    Column("deleted_at", Float),
+    _required("likeness", LargeBinary),  # of its text as last seen, to find it after a rename
+    _required("progress", LargeBinary),  # what is written once its jobs are done
+    Index("sync_items_by_key", "key", unique=True),
+    Index("sync_items_by_birth", "birth", unique=True),
+)
+
+# How to take back an item's job, should it be cancelled.
+sync_steps = Table(
+    "sync_steps",
+    metadata,
+    Column("job_id", ForeignKey("jobs.id"), primary_key=True),
+    _required("item_id", ForeignKey("sync_items.id")),
+    _required("last_position", Integer),  # of the operations that the item counts on
+    _required("undo", LargeBinary),
+    Index("sync_steps_by_item", "item_id"),
+)
+
+# About a source as a whole: a feed's validators, or the problems already reported.
+sync_memos = Table(
+    "sync_memos",
+    metadata,
+    Column("key", LargeBinary, primary_key=True),
+    _required("value", Text),
+)
