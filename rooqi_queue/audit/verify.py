@@ -68,8 +68,16 @@ def _verify(journal: Journal, sought: bytes | None) -> Verification:
     derived.check_documents()
     derived.check_tallies()
     _check_inputs(told)
-    counts = (told.attested[group].count(1) for group in ("operations", "opened", "texts"))
-    return Verification(True, None, told.head.hex(), told.events, *counts, told.erased.count(1))
+    return Verification(
+        ok=True,
+        difference=None,
+        head=told.head.hex(),
+        events=told.events,
+        operations=told.attested["operations"].count(1),
+        batches=told.attested["opened"].count(1),
+        texts=told.attested["texts"].count(1),
+        forgotten_texts=told.erased.count(1),
+    )
 
 
 def _compare(subject: str, names: str, stored: tuple[Any, ...], told: tuple[Any, ...]) -> None:
