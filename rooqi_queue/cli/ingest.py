@@ -1,3 +1,110 @@
+"""`ingest`."""
+
+from typing import Annotated, Final
+
 import typer
 
+from rooqi_queue.cli.common import AsJson, counted, print_json, queue_of, say, warn
+from rooqi_queue.core.protocol import USAGE_EXIT
+from rooqi_queue.sources.report import IngestReport
+
 app = typer.Typer()
+
+_WORDS: Final = {
+    "new": "new",
+    "grown": "grown",
+    "edited": "edited",
+    "replaced": "changed again before being sent",
+    "resumed": "resumed after a cancel",
+    "renamed": "renamed",
+    "deleted": "deleted (RooQi keeps its notes)",
+    "unchanged": "unchanged",
+    "skipped": "edited and skipped",
+    "unsettled": "still changing",
+    "too_old": "older than --since",
+    "held_back": "left for the next run by --limit",
+    "unreadable": "unreadable",
+}
+
+Patterns = Annotated[
+    list[str] | None, typer.Option(metavar="PATTERN", help="As in .gitignore. Repeatable.")
+]
+Column = Annotated[str | None, typer.Option(metavar="NAME", help="Of a table.")]
+Label = Annotated[str | None, typer.Option(help="Recorded by RooQi with the write.")]
+
+
+@app.command()
+def ingest(
+    context: typer.Context,
+    target: Annotated[
+        str,
+        typer.Argument(
+            metavar="PATH_OR_URL", help="A folder, note, table or feed, or a source's name."
+        ),
+    ],
+    include: Patterns = None,
+    exclude: Patterns = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Nothing older than 2026-03-01, or 7d.")
+    ] = None,
+    limit: Annotated[int | None, typer.Option(metavar="N", help="Only the newest N.")] = None,
+    on_edit: Annotated[
+        str | None,
+        typer.Option(metavar="append|new|skip", help="For an edit in the middle. Default: append."),
+    ] = None,
+    collect: Annotated[
+        str | None,
+        typer.Option(metavar="TITLE", help="Put all in one note, such as 'News %Y-%m-%d'."),
+    ] = None,
+    encoding: Annotated[str | None, typer.Option(help="Of the files. Default: detected.")] = None,
+    title_column: Column = None,
+    text_column: Column = None,
+    key_column: Column = None,
+    priority: Annotated[int | None, typer.Option(help="Higher goes first. Default: -1.")] = None,
+    provider: Label = None,
+    model: Label = None,
+    prompt_version: Label = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, and queue nothing.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Queue what is new or changed in a folder, a table or a feed."""
+    columns = {"title": title_column, "text": text_column, "key": key_column}
+    options = {
+        "include": include or None,
+        "exclude": exclude or None,
+        "since": since,
+        "limit": limit,
+        "on_edit": on_edit,
+        "collect": collect,
+        "encoding": encoding,
+        "columns": {role: name for role, name in columns.items() if name is not None} or None,
+        "priority": priority,
+        "provider": provider,
+        "model": model,
+        "prompt_version": prompt_version,
+    }
+    given = {name: value for name, value in options.items() if value is not None}
+    report = queue_of(context).ingest(target, dry_run=dry_run, **given)
+    for problem in report.problems:
+        warn(problem)
+    if as_json:
+        print_json(report)
+    else:
+        _describe(report, dry_run)
+    if report.unreadable:
+        raise typer.Exit(USAGE_EXIT)
+
+
+def _describe(report: IngestReport, dry_run: bool) -> None:
+    counts = [f"{n:,} {words}" for name, words in _WORDS.items() if (n := getattr(report, name))]
+    say(f"{report.source}: {', '.join(counts) or 'no notes, rows or entries found'}.")
+    if report.jobs:
+        amount = f"{counted(report.jobs, 'job')} ({counted(report.requests, 'request')})"
+        say(f"Would queue {amount}." if dry_run else f"Queued {amount}.")
+    else:
+        say("Nothing new to queue.")
+    if report.approvals_left:
+        approvals = counted(report.approvals_left, "approval")
+        say(f"`rooqi-queue drain` {'would' if dry_run else 'will'} take about {approvals}.")
+    if report.unreadable:
+        say("Mend or exclude what could not be read, then run the same command again.")

@@ -1,9 +1,119 @@
 """`[[source]]`."""
 
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Final, Literal
+
 from msgspec import Struct
+
+from rooqi_queue.core.durations import parse_duration, parse_time
+from rooqi_queue.core.errors import InputError
+from rooqi_queue.core.jobs import MAX_LABEL_LENGTH, Note, check_name
+
+DEFAULT_INTERVAL: Final = "15m"
+OnEdit = Literal["append", "new", "skip"]
+
+_URL = re.compile(r"(https?://)(?:[^/?#]*@)?([^/?#@]+[^?#]*)(\?[^#]*)?", re.IGNORECASE)
+
+
+def is_url(text: str) -> bool:
+    return text.lower().startswith(("http://", "https://"))
+
+
+class Columns(Struct, frozen=True, forbid_unknown_fields=True):
+    """The columns of a table to read, whatever their letter case. Others are ignored."""
+
+    title: str = "title"
+    text: str = "text"
+    key: str | None = None  # unless named, a column called "key" is used if there is one
 
 
 class SourceSettings(Struct, frozen=True, forbid_unknown_fields=True):
     name: str | None = None
     path: str | None = None
     url: str | None = None
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    encoding: str | None = None
+    columns: Columns = Columns()
+    on_edit: OnEdit = "append"
+    collect: str | None = None  # the running note's title, as a strftime pattern
+    since: object = None  # text, or one of TOML's own dates
+    limit: int | None = None
+    stillness: str | float = "10m"
+    priority: int = -1
+    provider: str | None = None
+    model: str | None = None
+    prompt_version: str | None = None
+    cron: str | None = None
+    timezone: str | None = None
+    every: str | float | None = None
+
+    def __post_init__(self) -> None:
+        if (self.path is None) == (self.url is None):
+            raise InputError("a source needs either a path or a url")
+        if self.path is not None and (not self.path or "\0" in self.path or is_url(self.path)):
+            raise InputError("path must name a folder or a file; a feed's address goes in url")
+        if self.url is not None and not _URL.match(self.url):
+            raise InputError("url must look like https://example.org/feed.xml")
+        if self.name is not None:
+            check_name("name", self.name, MAX_LABEL_LENGTH)
+        if self.collect is not None:
+            check_name("collect", self.collect.strip(), MAX_LABEL_LENGTH)
+        if self.limit is not None and self.limit < 1:
+            raise InputError("limit must be at least 1")
+        if self.encoding is not None:
+            try:
+                "".encode(self.encoding)
+            except (LookupError, ValueError):
+                raise InputError(f"{self.encoding!r} is not an encoding; try gb18030") from None
+        self.note("a check of the priority and the provenance", "")
+        self.earliest(0)
+        parse_duration(self.stillness)
+        self._check_schedule()
+
+    def _check_schedule(self) -> None:
+        if self.cron is not None and self.every is not None:
+            raise InputError("set either cron or every, not both")
+        if self.every is not None and parse_duration(self.every) <= 0:
+            raise InputError("every must be longer than 0; write it like 15m")
+        if self.cron is not None or self.timezone is not None:
+            from rooqi_queue.core.schedule import parse_cron
+
+            parse_cron("@daily" if self.cron is None else self.cron, self.timezone)
+
+    @property
+    def label(self) -> str:
+        """Its name, else its path, else its URL without user, password and query."""
+        return self.name or self.path or self.address.partition("?")[0]
+
+    @property
+    def address(self) -> str:
+        """What tells one feed from another: its URL without user and password."""
+        parts = _URL.match(self.url or "")
+        return "".join(parts.groups("")) if parts else ""
+
+    def earliest(self, now: float) -> float | None:
+        """`since` as a Unix time."""
+        if self.since is None:
+            return None
+        return parse_time(str(self.since), now)
+
+    def note(self, title: str, text: str, key: str | None = None) -> Note:
+        """A note with this source's priority and provenance."""
+        return Note(
+            title,
+            text,
+            key=key,
+            priority=self.priority,
+            provider=self.provider,
+            model=self.model,
+            prompt_version=self.prompt_version,
+        )
+
+
+def check_labels(sources: Iterable[SourceSettings]) -> None:
+    for label, count in Counter(source.label for source in sources).items():
+        if count > 1:
+            raise InputError(f"{count} sources are called {label!r}; give each its own name")

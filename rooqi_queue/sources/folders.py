@@ -13,7 +13,7 @@ from rooqi_queue.sources.items import Problem, printable_name
 NOTE_SUFFIXES = (".md", ".markdown", ".txt")
 # AppleDouble companions and Emacs locks are named after a note but are not one.
 _COMPANION_PREFIXES = ("._", ".#")
-_PRIVACY_HINT = (
+PRIVACY_HINT = (
     " On macOS, allow access under System Settings > Privacy & Security > Files and Folders"
     " (or Full Disk Access), then try again."
 )
@@ -24,6 +24,7 @@ class FolderFile(NamedTuple):
     """The path from the root, in NFC, with forward slashes."""
     path: str
     stat: os.stat_result
+    is_link: bool = False
 
 
 def walk_folder(
@@ -48,10 +49,10 @@ def walk_folder(
                 continue
             entered.add((status.st_dev, status.st_ino))
             with os.scandir(folder) as listing:
-                entries = sorted((_normal_name(e.name), e.name, e) for e in listing)
+                entries = sorted((normal_name(e.name), e.name, e) for e in listing)
         except OSError as error:
             message = f"{printable_name(folder)}: The folder cannot be listed: {error.strerror}."
-            message += _PRIVACY_HINT if isinstance(error, PermissionError) else ""
+            message += PRIVACY_HINT if isinstance(error, PermissionError) else ""
             if not prefix:
                 raise InputError(message) from None
             yield Problem(prefix, message)
@@ -80,7 +81,7 @@ def walk_folder(
         folders.extend(reversed(subfolders))
 
 
-def _normal_name(name: str) -> str:
+def normal_name(name: str) -> str:
     return name if name.isascii() else unicodedata.normalize("NFC", printable_name(name))
 
 
@@ -106,7 +107,7 @@ def _examine(key: str, entry: os.DirEntry[str]) -> FolderFile | Problem:
         return _problem(key, entry, f"It cannot be read: {error.strerror}")
     if not stat.S_ISREG(status.st_mode):
         return _problem(key, entry, "It is not a regular file")
-    return FolderFile(key, entry.path, status)
+    return FolderFile(key, entry.path, status, entry.is_symlink())
 
 
 def _problem(key: str, entry: os.DirEntry[str], cause: str) -> Problem:

@@ -6,11 +6,11 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from rooqi_queue.config.sources import Columns
 from rooqi_queue.core.decoding import normalise_newlines
 from rooqi_queue.core.errors import InputError
 from rooqi_queue.sources.items import (
@@ -31,16 +31,6 @@ _HEADER_LINES = 50
 _SEPARATORS = ",;\t|"
 _BLANKS = re.compile(r"[\s\ufeff]*")
 _NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
-
-
-@dataclass(frozen=True, slots=True)
-class Columns:
-    """The columns to read, whatever their letter case. Other columns are ignored."""
-
-    title: str = "title"
-    text: str = "text"
-    key: str | None = None
-    """If named, the table must have it. Otherwise a column called "key" is used if present."""
 
 
 class _Row(NamedTuple):

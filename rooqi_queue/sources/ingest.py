@@ -1,0 +1,133 @@
+"""Running one scan of any source, and cancelling what waits from one."""
+
+import fcntl
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
+from pathlib import Path
+from threading import Event
+
+from rooqi_queue.config import Config
+from rooqi_queue.config.sources import SourceSettings, is_url
+from rooqi_queue.core.errors import InputError, NotFoundError
+from rooqi_queue.journal import outlook, steering, sync, views
+from rooqi_queue.journal.batches import load_profile
+from rooqi_queue.journal.steering import Cancelled
+from rooqi_queue.journal.store import Journal
+from rooqi_queue.sources import list_scan
+from rooqi_queue.sources.folder_scan import FolderScan
+from rooqi_queue.sources.folders import NOTE_SUFFIXES, PRIVACY_HINT
+from rooqi_queue.sources.items import printable_name
+from rooqi_queue.sources.places import FEEDS, LISTS, NOTES, Places, true_path
+from rooqi_queue.sources.report import IngestReport
+from rooqi_queue.sources.scan import Scan
+from rooqi_queue.sources.tables import TABLE_SUFFIXES
+
+_LIST_SUFFIXES = (*TABLE_SUFFIXES, *list_scan.FEED_SUFFIXES)
+
+
+class _RehearsedError(Exception):
+    """Rolls a dry run's transaction back."""
+
+
+def scan_source(
+    journal: Journal,
+    config: Config,
+    source: SourceSettings,
+    *,
+    is_scheduled: bool,
+    stop: Event | None = None,
+    dry_run: bool = False,
+) -> IngestReport:
+    start = partial(
+        Scan, journal, config.provenance, source, is_scheduled=is_scheduled, stop=stop or Event()
+    )
+    if source.path is None:
+        scan = start(source.label)
+        return run(scan, partial(list_scan.scan_feed, scan, list_scan.download_feed(scan)), dry_run)
+    named = config.locate(source.path)
+    path = _existing(named)
+    if path.is_dir():
+        scan = start(printable_name(source.label))
+        return run(scan, FolderScan(scan, path).run, dry_run)
+    # A file's name may be its title, and a job's source cannot be forgotten.
+    scan = start(source.name or printable_name(path.parent))
+    if path.suffix.lower() in _LIST_SUFFIXES:
+        return run(scan, partial(list_scan.scan_file, scan, path), dry_run)
+    if path.suffix.lower() in NOTE_SUFFIXES or named.suffix.lower() in NOTE_SUFFIXES:
+        return run(scan, FolderScan(scan, path).run, dry_run)
+    raise InputError(
+        f"{printable_name(named)}: Only folders and these files can be ingested: "
+        f"{' '.join((*NOTE_SUFFIXES, *_LIST_SUFFIXES))}. Save a spreadsheet as CSV; "
+        "`rooqi-queue add --file` takes any other text."
+    )
+
+
+def _existing(path: Path) -> Path:
+    try:
+        path.stat()
+    except OSError as error:
+        hint = PRIVACY_HINT if isinstance(error, PermissionError) else ""
+        message = f"{printable_name(path)}: It cannot be read: {error.strerror}.{hint}"
+        raise InputError(message) from None
+    return true_path(path)
+
+
+def run(scan: Scan, work: Callable[[], None], dry_run: bool) -> IngestReport:
+    journal = scan.journal
+    with _turn(journal, scan.stop) as has_turn, suppress(_RehearsedError):
+        if not has_turn:
+            return scan.report
+        vars(scan).pop("cut_short", None)  # another scan may have mended them meanwhile
+        with journal.writing() if dry_run else nullcontext():
+            work()
+            scan.finish()
+            with journal.reading():
+                _, scan.report.approvals_left = outlook.estimate(journal, load_profile(journal))
+            if dry_run:
+                raise _RehearsedError
+    return scan.report
+
+
+@contextmanager
+def _turn(journal: Journal, stop: Event) -> Iterator[bool]:
+    """Scans take turns, since two sources may hold the same file. False if stopped first."""
+    with journal.explained():
+        descriptor = os.open(journal.beside("scan"), os.O_RDONLY | os.O_CREAT, 0o600)
+    with os.fdopen(descriptor, "rb", 0) as lock:
+        while not stop.is_set():
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                stop.wait(0.05)
+        yield not stop.is_set()
+
+
+def cancel_source(journal: Journal, config: Config, target: str) -> list[Cancelled]:
+    places = Places(journal.namespace)
+    source = next((one for one in config.source if one.label == target), None)
+    labels, prefixes = {printable_name(target)}, []
+    if url := source.url if source else target if is_url(target) else None:
+        prefixes.append(places.key(FEEDS, [SourceSettings(url=url).address]))
+    elif target:
+        named = config.locate(source.path or "") if source else Path(target).expanduser()
+        path = true_path(named.absolute())
+        prefixes += [places.of_path(NOTES, path), places.of_path(LISTS, path)]
+        labels.add(printable_name(path))
+    with journal.writing():
+        if source is None and is_url(target):
+            labels.add(SourceSettings(url=target).label if "?" not in target else "")
+        is_label = sync.has_jobs_from(journal, printable_name(target))
+        if is_label and not (is_url(target) or Path(target).is_absolute()):
+            prefixes, labels = [], {target}  # a name, even if a folder here is called so too
+        is_known = any(next(sync.known_under(journal, prefix), None) for prefix in prefixes)
+        if not (source or is_label or is_known):
+            shown = SourceSettings(url=target).label if is_url(target) else target
+            raise NotFoundError(
+                f"Nothing was ever ingested from {shown!r}. `rooqi-queue jobs` shows the sources."
+            )
+        waiting = [job for label in labels for job in views.waiting_from(journal, label)]
+        waiting += [job for prefix in prefixes for job in sync.waiting_under(journal, prefix)]
+        return steering.cancel(journal, waiting)

@@ -1,0 +1,237 @@
+"""One pass over a source: changed items become jobs, a bounded chunk to a transaction."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from functools import cached_property
+from itertools import count
+from threading import Event
+from typing import Final, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from rooqi_queue.config.sources import SourceSettings
+from rooqi_queue.core.durations import parse_duration
+from rooqi_queue.core.errors import InputError, StateError
+from rooqi_queue.core.jobs import Append, Job, Origin, Provenance
+from rooqi_queue.core.paragraphs import Snapshot, sketch
+from rooqi_queue.journal import steering, sync
+from rooqi_queue.journal.intake import Intake, note_named
+from rooqi_queue.journal.store import Journal
+from rooqi_queue.sources.changes import Progress, Write, digest, plan
+from rooqi_queue.sources.items import MEGABYTE, Item, printable_name
+from rooqi_queue.sources.notes import choose_title
+from rooqi_queue.sources.places import MEMOS, PART, Places
+from rooqi_queue.sources.report import IngestReport
+from rooqi_queue.sources.rollback import Rollback, remember
+
+_CHUNK_ITEMS: Final = 200
+_CHUNK_CHARACTERS: Final = MEGABYTE
+TEXT_DIGEST: Final = slice(PART, PART + 32)  # of a likeness, between the title's and the sketch
+SKETCH: Final = slice(PART + 32, None)
+
+_decode_progress = msgspec.msgpack.Decoder(Progress).decode
+
+
+class Change(NamedTuple):
+    """An item that may be new or changed. Its text is fetched only when its turn comes."""
+
+    key: bytes
+    is_new: bool
+    modified: float | None
+    read: Callable[[], "Reading | None"]
+
+
+class Reading(NamedTuple):
+    item: Item
+    place: str
+    stamp: str | None
+    handle: str | None = None
+    changed_at: float | None = None
+
+
+class Scan:
+    """Only one may run on a journal at a time. `origin` is what its jobs call their source."""
+
+    def __init__(
+        self,
+        journal: Journal,
+        provenance: Provenance,
+        source: SourceSettings,
+        origin: str,
+        *,
+        is_scheduled: bool,
+        stop: Event,
+    ) -> None:
+        self.journal, self.source, self.stop = journal, source, stop
+        self._provenance, self._origin, self._is_scheduled = provenance, origin, is_scheduled
+        self._stillness = parse_duration(source.stillness) if is_scheduled else 0
+        self.places = Places(journal.namespace)
+        self.report = IngestReport(printable_name(source.label))
+        self._taken = 0
+
+    @cached_property
+    def cut_short(self) -> set[int]:
+        with self.journal.reading():
+            return sync.cut_short(self.journal)
+
+    def is_current(self, known: sync.Known | None, stamp: str | None) -> bool:
+        if known is None or stamp is None or known.stamp != stamp:
+            return False
+        return known.deleted_at is None and known.id not in self.cut_short
+
+    def is_unsettled(self, modified: float) -> bool:
+        # A time far ahead comes from a wrong clock, and waiting for it might never end.
+        return abs(self.journal.now() - modified) < self._stillness
+
+    def cannot_read(self, message: str) -> None:
+        self.report.unreadable += 1
+        self.report.problems.append(message)
+
+    def take(self, changes: list[Change]) -> None:
+        chunk: list[tuple[bytes, Reading]] = []
+        size, limit = 0, self.source.limit
+        for change in self._in_order(changes):
+            if self.stop.is_set() or self._taken == limit:
+                self.report.held_back += 1
+            elif reading := change.read():
+                chunk.append((change.key, reading))
+                size += len(reading.item.text)
+            is_full = len(chunk) >= _CHUNK_ITEMS or size >= _CHUNK_CHARACTERS
+            if is_full or self._taken + len(chunk) == limit:
+                self._commit(chunk)
+                chunk, size = [], 0
+        self._commit(chunk)
+
+    def _in_order(self, changes: list[Change]) -> Iterator[Change]:
+        earliest = self.source.earliest(self.journal.now())
+        if earliest is not None or self.source.limit:
+            changes = sorted(changes, key=lambda change: change.modified or 0, reverse=True)
+        for change in changes:
+            if change.is_new and earliest and (change.modified or earliest) < earliest:
+                self.report.too_old += 1
+            else:
+                yield change
+
+    def record_deletions(self, items: Iterable[int]) -> None:
+        if items := list(items):
+            with self.journal.writing():
+                for item in items:
+                    sync.record_deletion(self.journal, item)
+            self.report.deleted += len(items)
+
+    def finish(self) -> IngestReport:
+        if self._is_scheduled:
+            key = self.places.key(MEMOS, ("problems", self.source.label))
+            problems = {self.places.part(one).hex(): one for one in self.report.problems}
+            reported = set(sync.memo(self.journal, key) or ())
+            self.report.problems = [one for name, one in problems.items() if name not in reported]
+            sync.put_memo(self.journal, key, sorted(problems) or None)
+        return self.report
+
+    def _commit(self, chunk: list[tuple[bytes, Reading]]) -> None:
+        if not chunk:
+            return
+        with self.journal.writing():
+            # Cancelling and reviving come first: they need the journal's summaries up to date,
+            # which an open Intake leaves until it is closed.
+            planned = [self._plan(key, reading) for key, reading in chunk]
+            needs_note = any(w.text and not (w.creates or w.document) for _, w, _ in planned)
+            running_note = self._running_note() if needs_note else ""
+            intake = Intake(self.journal, self._provenance)
+            for (item, write, likeness), (_, reading) in zip(planned, chunk, strict=True):
+                after = write.after
+                if write.creates or write.text:
+                    after = self._enqueue(intake, item, write, reading, running_note)
+                progress = msgspec.msgpack.encode(after)
+                sync.save_item(
+                    self.journal, item, reading.handle, reading.stamp, likeness, progress
+                )
+            intake.close()
+
+    def _plan(self, key: bytes, reading: Reading) -> tuple[int, Write, bytes]:
+        item, source = reading.item, self.source
+        number, old_likeness, progress = self._load(key)
+        likeness = self.places.part(item.title) + hashlib.sha256(item.text.encode()).digest()
+        is_same = old_likeness.startswith(likeness)
+        rollback = Rollback(self.journal, number, progress)
+        rollback.undo_cancelled(item.text)
+        is_replacing = not is_same and rollback.withdraw_unsent()
+        for job in rollback.left_in_doubt:
+            self.report.problems.append(
+                f"{reading.place}: Part of job {job} may have been written before it was"
+                " cancelled, so that part is not sent again. Check the note in RooQi."
+            )
+        day = f"{self._local(reading.changed_at or self.journal.now()):%Y-%m-%d}"
+        write = plan(rollback.progress, item, source.on_edit, day, collects=bool(source.collect))
+        kind: str = write.kind
+        if is_replacing or (rollback.revived and kind == "unchanged"):
+            kind = "replaced" if is_replacing else "resumed"
+        setattr(self.report, kind, getattr(self.report, kind) + 1)
+        self._taken += bool(write.creates or write.text)
+        if is_same:
+            return number, write, old_likeness
+        snapshot = Snapshot.from_bytes(write.after.snapshot or b"")
+        is_of_this_text = snapshot.digest == likeness[TEXT_DIGEST]
+        return number, write, likeness + (snapshot.sketch if is_of_this_text else sketch(item.text))
+
+    def _load(self, key: bytes) -> tuple[int, bytes, Progress]:
+        if row := sync.load_item(self.journal, key):
+            return row[0], row[1], _decode_progress(row[2])
+        # An item that was renamed keeps its birth, so the next one at that path needs another.
+        births = (digest(key, b"%d" % generation) for generation in count())
+        birth = next(birth for birth in births if not sync.is_born(self.journal, birth))
+        return sync.add_item(self.journal, key, birth), b"", Progress(birth)
+
+    def _enqueue(
+        self, intake: Intake, item: int, write: Write, reading: Reading, running_note: str
+    ) -> Progress:
+        source = self.source
+        job: Job
+        if write.creates:
+            job = source.note(reading.item.title, write.text)
+        else:
+            job = Append(
+                write.document or running_note,
+                write.text,
+                priority=source.priority,
+                provider=source.provider,
+                model=source.model,
+                prompt_version=source.prompt_version,
+            )
+        receipt = intake.add(job, Origin(self._origin, reading.place, write.identity, item))
+        remember(self.journal, item, write, receipt.id, receipt.document)
+        self.report.jobs += 1
+        self.report.requests += receipt.requests
+        return replace(write.after, document=receipt.document) if write.creates else write.after
+
+    def _running_note(self) -> str:
+        """The UUID of the note that collects items now, which is queued on first use."""
+        journal = self.journal
+        title = choose_title(self._local(journal.now()).strftime(self.source.collect or ""))
+        if named := note_named(journal, title):
+            if job := sync.cancelled_with_key(journal, title):
+                raise InputError(f"The note to collect in is job {job}, which was cancelled.")
+            return named
+        for generation in count():
+            key = f"collected {self.places.part(title).hex()} {generation}"
+            if job := sync.cancelled_with_key(journal, key):
+                with suppress(StateError):  # its title has been forgotten
+                    steering.revive(journal, job)
+            if not sync.cancelled_with_key(journal, key):
+                break
+        intake = Intake(journal, self._provenance)
+        receipt = intake.add(self.source.note(title, "", key), Origin(self._origin))
+        intake.close()
+        self.report.jobs += receipt.new
+        self.report.requests += receipt.new
+        return receipt.document
+
+    def _local(self, at: float) -> datetime:
+        if self.source.timezone is None:
+            return datetime.fromtimestamp(at).astimezone()
+        from rooqi_queue.core.schedule import parse_zone
+
+        return datetime.fromtimestamp(at, parse_zone(self.source.timezone))
