@@ -76,7 +76,10 @@ def _create_tables() -> None:
         sqlite_where=sa.text("stage IS NOT NULL"),
     )
     op.create_index(
-        "documents_by_time", "documents", ["not_before"], sqlite_where=sa.text("stage = 'later'")
+        "documents_by_time",
+        "documents",
+        ["stage", "not_before"],
+        sqlite_where=sa.text("not_before IS NOT NULL"),
     )
     op.create_index("documents_by_uuid", "documents", ["uuid", "is_pdf"], unique=True)
     op.create_index(
@@ -162,7 +165,10 @@ def _create_tables() -> None:
         sa.Column("not_before", sa.Float(), nullable=True),
         sa.Column("created_at", sa.Float(), nullable=False),
         sa.Column("state", sa.Text(), nullable=False),
-        sa.CheckConstraint("state IN ('pending', 'uncertain', 'blocked', 'done', 'cancelled')"),
+        sa.CheckConstraint(
+            "state = 'pending' OR state = 'uncertain' OR state = 'blocked' "
+            "OR state = 'done' OR state = 'cancelled'"
+        ),
         sa.ForeignKeyConstraint(
             ["document_id"],
             ["documents.id"],
@@ -229,7 +235,7 @@ def _create_tables() -> None:
         "operations_waiting",
         "operations",
         ["document_id", "position"],
-        sqlite_where=sa.text("state IN ('pending', 'uncertain', 'blocked')"),
+        sqlite_where=sa.text("(state = 'pending' OR state = 'uncertain' OR state = 'blocked')"),
     )
     op.create_table(
         "sync_steps",

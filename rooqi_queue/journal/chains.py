@@ -5,14 +5,14 @@ from functools import partial
 from typing import Any, Final
 
 import msgspec
-from sqlalchemy import ColumnElement, Select, bindparam, func, literal_column, select, text, tuple_
+from sqlalchemy import ColumnElement, Select, bindparam, func, literal_column, select, tuple_
 
 from rooqi_queue.core.lookups import Written
 from rooqi_queue.core.planner import STARVED_SEATS, Backlog, approvals_for
 from rooqi_queue.core.protocol import APPEND, MAX_REQUESTS, to_json
 from rooqi_queue.core.states import State
 from rooqi_queue.core.work import Chain, Document, Operation, Stage, Trouble, grouped
-from rooqi_queue.journal.schema import IS_WAITING, documents, jobs, operations, texts
+from rooqi_queue.journal.schema import documents, jobs, operations, texts, waits
 from rooqi_queue.journal.statements import Statement, each
 from rooqi_queue.journal.store import Journal
 
@@ -21,7 +21,7 @@ _CANDIDATES: Final = {Stage.SEND: MAX_REQUESTS, Stage.LOOK: 16, Stage.RETRY: 64,
 _DOCUMENT_WIDTH: Final = len(Document.__struct_fields__)
 _decode_trouble = msgspec.json.Decoder(Trouble).decode
 
-is_waiting = text(f"operations.{IS_WAITING}")
+is_waiting = waits()
 
 
 def select_operations(*first: ColumnElement[Any], with_body: bool = True) -> Select[Any]:

@@ -13,7 +13,13 @@ from rooqi_queue.core.errors import JournalError
 from rooqi_queue.journal.schema import APPLICATION_ID, REVISION
 from rooqi_queue.journal.statements import Statement
 
-_PRAGMAS: Final = ("synchronous=FULL", "fullfsync=ON", "foreign_keys=ON", "secure_delete=ON")
+_PRAGMAS: Final = (
+    "synchronous=FULL",
+    "fullfsync=ON",
+    "foreign_keys=ON",
+    "secure_delete=ON",
+    "temp_store=MEMORY",
+)
 _RESTORE: Final = "Restore it from a backup; a new journal would write every note again."
 
 
@@ -167,12 +173,12 @@ class Database:
                 connection.rollback()
 
     def run(self, statement: Statement, /, **parameters: Any) -> sqlite3.Cursor:
-        sql, constants = statement.compiled
-        return self._session.connection.execute(sql, constants | parameters)
+        sql, bind = statement.compiled
+        return self._session.connection.execute(sql, bind(parameters))
 
     def run_many(self, statement: Statement, rows: Iterable[dict[str, Any]]) -> sqlite3.Cursor:
-        sql, constants = statement.compiled
-        return self.connection.executemany(sql, (constants | row for row in rows))
+        sql, bind = statement.compiled
+        return self.connection.executemany(sql, map(bind, rows))
 
     def scalar(self, statement: Statement, /, **parameters: Any) -> Any:
         row = self.run(statement, **parameters).fetchone()

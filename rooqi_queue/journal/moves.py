@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import Update, bindparam, case, func, select, text, update
+from sqlalchemy import Update, bindparam, case, func, select, update
 
 from rooqi_queue.core.errors import JournalError
 from rooqi_queue.core.protocol import CREATE, to_json
 from rooqi_queue.core.states import JOB_STATES, MOVES, WAITING, State
-from rooqi_queue.core.work import Operation, Trouble, stage_of
+from rooqi_queue.core.work import Operation, Stage, Trouble, stage_of
 from rooqi_queue.journal.chains import select_chains, to_chain
-from rooqi_queue.journal.schema import IS_WAITING, documents, jobs, operations
+from rooqi_queue.journal.schema import documents, jobs, operations, waits
 from rooqi_queue.journal.statements import Statement, each
 from rooqi_queue.journal.store import Journal
 
@@ -46,7 +46,7 @@ def _true_heads() -> Any:
         select(waiting.c.id)
         .where(
             waiting.c.document_id == documents.c.id,
-            text(f"waiting.{IS_WAITING}"),
+            waits("waiting.state"),
             (documents.c.is_pdf == 0) | (waiting.c.state != State.BLOCKED),
         )
         .order_by(waiting.c.position, waiting.c.id)
@@ -73,7 +73,7 @@ _SUMMARISE = Statement(
 )
 _NOW_DUE = Statement(
     lambda: select(documents.c.id).where(
-        text("stage = 'later'"), documents.c.not_before <= bindparam("now")
+        documents.c.stage == Stage.LATER, documents.c.not_before <= bindparam("now")
     )
 )
 

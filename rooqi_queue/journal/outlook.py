@@ -6,7 +6,7 @@ from typing import Final
 
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import bindparam, func, select, text
+from sqlalchemy import bindparam, func, select
 
 from rooqi_queue.core.merging import requests_of
 from rooqi_queue.core.planner import Backlog, Memory, Plan, approvals_for, choose
@@ -47,7 +47,9 @@ _OLDEST = Statement(
     )
 )
 _NEXT_DUE = Statement(
-    lambda: select(func.min(documents.c.not_before)).where(text("stage = 'later'"))
+    lambda: select(func.min(documents.c.not_before)).where(
+        documents.c.stage == Stage.LATER, documents.c.not_before.is_not(None)
+    )
 )
 _SPENT = Statement(lambda: select(func.max(batches.c.id)))
 

@@ -17,16 +17,26 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    TextClause,
     text,
 )
 
 REVISION: Final = "0001"
 APPLICATION_ID: Final = 0x526F6F51  # "RooQ", in the file's header
 
-# A query must repeat these very words for SQLite to use the partial index.
 IS_WAITING: Final = "state IN ('pending', 'uncertain', 'blocked')"
 
 metadata = MetaData()
+
+
+def _one_of(column: str, values: str) -> str:
+    # For an IN with over two values, SQLite builds a temporary table at every execution.
+    return " OR ".join(f"{column} = '{value}'" for value in values.split())
+
+
+def waits(column: str = "operations.state") -> TextClause:
+    """A query must repeat these very words for SQLite to use the partial index."""
+    return text(f"({_one_of(column, 'pending uncertain blocked')})")
 
 
 def _required(name: str, kind: Any) -> Column[Any]:
@@ -97,7 +107,7 @@ documents = Table(
     Column("not_before", Float),
     Index("documents_by_uuid", "uuid", "is_pdf", unique=True),
     Index("documents_by_length", "stage", "remaining", sqlite_where=text("stage IS NOT NULL")),
-    Index("documents_by_time", "not_before", sqlite_where=text("stage = 'later'")),
+    Index("documents_by_time", "stage", "not_before", sqlite_where=text("not_before IS NOT NULL")),
 )
 Index(
     "documents_in_order",
@@ -126,7 +136,7 @@ jobs = Table(
     Column("not_before", Float),
     _required("created_at", Float),
     _required("state", Text),  # derived
-    CheckConstraint("state IN ('pending', 'uncertain', 'blocked', 'done', 'cancelled')"),
+    CheckConstraint(_one_of("state", "pending uncertain blocked done cancelled")),
     Index("jobs_by_key", "key", unique=True, sqlite_where=text("key IS NOT NULL")),
     Index("jobs_by_document", "document_id"),
     Index("jobs_by_state", "state"),
@@ -157,7 +167,7 @@ operations = Table(
     Index("operations_by_uuid", "uuid"),
     Index("operations_by_merge", "merged_as", sqlite_where=text("merged_as IS NOT NULL")),
     Index("operations_by_job", "job_id"),
-    Index("operations_waiting", "document_id", "position", sqlite_where=text(IS_WAITING)),
+    Index("operations_waiting", "document_id", "position", sqlite_where=waits("state")),
 )
 
 batches = Table(

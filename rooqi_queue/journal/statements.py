@@ -5,12 +5,15 @@ SQLAlchemy's execution layer costs more for each statement than SQLite does for 
 
 from collections.abc import Callable
 from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 from sqlalchemy import ClauseElement, Select, Table, bindparam, column, func, insert, select
 from sqlalchemy.dialects.sqlite.base import SQLiteDialect
 
-_DIALECT = SQLiteDialect(paramstyle="named")
+_DIALECT = SQLiteDialect(paramstyle="qmark")  # the driver binds by position at twice the speed
+
+Binder = Callable[[dict[str, Any]], tuple[Any, ...]]
 
 
 class Statement:
@@ -20,15 +23,19 @@ class Statement:
         self._build = build
 
     @cached_property
-    def compiled(self) -> tuple[str, dict[str, Any]]:
-        """The SQL, and the values of the constants in it."""
+    def compiled(self) -> tuple[str, Binder]:
+        """The SQL, and a function that puts named parameters in its order."""
         compiled: Any = self._build().compile(dialect=_DIALECT)
         constants = {
             name: bound.effective_value
             for bound, name in compiled.bind_names.items()
             if not bound.required
         }
-        return str(compiled), constants
+        names = compiled.positiontup
+        pick = (
+            itemgetter(*names) if len(names) > 1 else lambda row: tuple(map(row.__getitem__, names))
+        )
+        return str(compiled), (lambda row: pick(constants | row)) if constants else pick
 
 
 def inserting(table: Table, *columns: str) -> Statement:

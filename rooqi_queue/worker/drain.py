@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from threading import Event
-from typing import Final
+from typing import Final, NamedTuple
 
 from rooqi_queue.core import envelopes
 from rooqi_queue.core.errors import BridgeError
@@ -28,6 +28,13 @@ _STOPS: Final = {
 Listener = Callable[[Window | str], None]
 
 
+class _Opened(NamedTuple):
+    plan: Plan
+    window: Window | None
+    batch: batches.Batch
+    stdin: bytes
+
+
 class Drain:
     """One run of the loop. `may_open` is asked before each window, with the count so far."""
 
@@ -42,7 +49,7 @@ class Drain:
         self._stop, self._may_open, self._listener = stop, may_open, listener
         self._memory = Memory()
         self._approvals = self._completed = self._fruitless = 0
-        self._is_checked = self._has_listed = self._was_unstuck = False
+        self._has_listed = self._was_unstuck = False
         self._blocked: dict[int, int] = {}  # job: the batch of its first refusal
         self._detail = self._versionless = ""
 
@@ -51,9 +58,10 @@ class Drain:
             with self._station.taken(self._stop, self._listener or (lambda _: None)):
                 if self._station.recovered:
                     self._tally(self._station.recovered)
-                while (stop := self._step()) is None:
-                    pass
-                self._conclude(stop)
+                step = self._begin()
+                while isinstance(step, _Opened):
+                    step = self._send(step)
+                self._conclude(stop := step)
         except Interrupted:
             stop = Stop.INTERRUPTED
         with self._journal.reading():
@@ -63,31 +71,44 @@ class Drain:
             stop, message, self._approvals, self._completed, jobs, sorted(self._blocked)
         )
 
-    def _step(self) -> Stop | None:
-        if self._stop.is_set():
-            return Stop.INTERRUPTED
+    def _begin(self) -> _Opened | Stop:
+        """Ask `status` outside any transaction, and only once there is work."""
+        with self._journal.writing():
+            plan = self._plan_or_stop()
+        if isinstance(plan, Stop):
+            return plan
+        self._memory = Memory()
+        return self._check_status() or self._open_next()
+
+    def _open_next(self) -> _Opened | Stop:
         journal, window = self._journal, None
         with journal.writing():
-            if (plan := self._plan()) is None:
-                self._detail = self._versionless
-                return Stop.NO_VERSION if self._versionless else Stop.FINISHED
-            if stop := self._reason_to_hold():
-                return stop
-            if self._is_checked:
-                if self._listener:
-                    left = outlook.estimate(journal, self._station.profile)[1]
-                    window = window_for(journal, plan, self._approvals + 1, self._approvals + left)
-                batch, stdin = batches.open_batch(journal, plan)
-        if not self._is_checked:  # outside the transaction, and only once there is work
-            self._is_checked, self._memory = True, Memory()
-            return self._check_status()
+            if isinstance(plan := self._plan_or_stop(), Stop):
+                return plan
+            if self._listener:
+                left = outlook.estimate(journal, self._station.profile)[1]
+                window = window_for(journal, plan, self._approvals + 1, self._approvals + left)
+            return _Opened(plan, window, *batches.open_batch(journal, plan))
+
+    def _send(self, opened: _Opened) -> _Opened | Stop:
+        plan, window, batch, stdin = opened
         if window and self._listener:
             self._listener(window)
-        transcript, settlement = self._station.send(batch, stdin)
-        self._approvals += settlement.verdict is not Verdict.UNSTARTED
-        self._tally(settlement)
-        self._remember(plan, settlement)
-        return self._reason_to_stop(plan, transcript, settlement)
+        with self._station.sending(batch, stdin) as (transcript, settlement):
+            self._approvals += settlement.verdict is not Verdict.UNSTARTED
+            self._tally(settlement)
+            self._remember(plan, settlement)
+            if settlement.verdict is Verdict.READY:
+                return self._open_next()  # one commit closes this batch and opens the next
+        return self._reason_to_stop(plan, transcript, settlement) or self._open_next()
+
+    def _plan_or_stop(self) -> Plan | Stop:
+        if self._stop.is_set():
+            return Stop.INTERRUPTED
+        if (plan := self._plan()) is None:
+            self._detail = self._versionless
+            return Stop.NO_VERSION if self._versionless else Stop.FINISHED
+        return self._reason_to_hold() or plan
 
     def _plan(self) -> Plan | None:
         journal, now = self._journal, self._journal.now()
@@ -139,8 +160,6 @@ class Drain:
     def _reason_to_stop(
         self, plan: Plan, transcript: Transcript, settlement: Settlement
     ) -> Stop | None:
-        if settlement.verdict is Verdict.READY:
-            return None
         if self._stop.is_set():
             return Stop.INTERRUPTED
         self._detail = settlement.code

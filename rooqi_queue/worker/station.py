@@ -68,10 +68,12 @@ class Station:
                 versions.find_versions_again(journal, profile)
                 journal.set("profile", profile)
             batch = batches.find_open_batch(journal)
-        if batch:
-            say(f"Batch {batch.id} was left open. If its window is still up in RooQi, answer it.")
-            self.recovered = self._close(batch, self.bridge.recover(batch.uuid, self._stop))
-        self.bridge.release()
+        if batch is None:
+            self.bridge.release()
+            return
+        say(f"Batch {batch.id} was left open. If its window is still up in RooQi, answer it.")
+        with self._closing(batch, self.bridge.recover(batch.uuid, self._stop)) as settlement:
+            self.recovered = settlement
 
     def why_unreachable(self) -> str | None:
         """Ask `status`, which opens no window. None means that RooQi is ready."""
@@ -95,12 +97,12 @@ class Station:
                 "that a simulated write never passes for a real one."
             )
 
-    def send(self, batch: Batch, stdin: bytes) -> tuple[Transcript, Settlement]:
-        """Run a batch that is already committed, and close it."""
+    @contextmanager
+    def sending(self, batch: Batch, stdin: bytes) -> Iterator[tuple[Transcript, Settlement]]:
+        """Run a batch that is already committed. The body shares the commit that closes it."""
         transcript = self.bridge.run(Call(batch.uuid, batch.args, stdin), self._stop)
-        settlement = self._close(batch, transcript)
-        self.bridge.release()
-        return transcript, settlement
+        with self._closing(batch, transcript) as settlement:
+            yield transcript, settlement
 
     def ask(self, plan: Plan) -> tuple[Transcript, Settlement]:
         """Run a `list` or a `read` for a person."""
@@ -108,9 +110,11 @@ class Station:
             raise BridgeError(f"RooQi is not running, or cannot be reached ({why}). Open it first.")
         with self.journal.writing():
             batch, stdin = batches.open_batch(self.journal, plan)
-        return self.send(batch, stdin)
+        with self.sending(batch, stdin) as result:
+            return result
 
-    def _close(self, batch: Batch, transcript: Transcript) -> Settlement:
+    @contextmanager
+    def _closing(self, batch: Batch, transcript: Transcript) -> Iterator[Settlement]:
         # The batch's operations cannot have changed meanwhile: steering refuses them.
         with self.journal.writing():
             settlement = settle(
@@ -121,8 +125,9 @@ class Station:
                 self._patience,
                 is_attended=self._is_attended,
             )
-        self._is_attended = settlement.verdict in (Verdict.READY, Verdict.REFUSED)
-        return settlement
+            self._is_attended = settlement.verdict in (Verdict.READY, Verdict.REFUSED)
+            yield settlement
+        self.bridge.release()
 
 
 def _try_lock(descriptor: int) -> bool:

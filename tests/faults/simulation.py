@@ -123,7 +123,7 @@ class World:
         self.notes = []  # documents that appends may go to
         self.expected = defaultdict(list)  # document: (job, text) in the order enqueued
         self.titles, self.annotations, self.pages = {}, [], {}
-        self.poisoned, self.tally = set(), Counter()
+        self.poisoned, self.cancelled, self.tally = set(), set(), Counter()
 
     def open(self):
         if self.queue:
@@ -208,6 +208,23 @@ class World:
         if mark and kind != "stranger":
             self.poisoned.add(receipt.id)
 
+    def cancel_something(self):
+        """What a cancel reports as unwritten must never appear."""
+        untouched = [job for job in self.queue.jobs("pending") if not job.requests_done]
+        if not untouched:
+            return
+        job = self.random.choice(untouched)
+        try:
+            accounts = self.queue.cancel(job.id)
+        except StateError:  # a job that depends on it is in an open batch
+            return
+        self.trace("CANCELLED", accounts)
+        assert not any(one.written or one.maybe_written for one in accounts)
+        self.cancelled.update(one.id for one in accounts)
+        self.tally["jobs cancelled"] += len(accounts)
+        if job.kind == "note" and job.document in self.notes:
+            self.notes.remove(job.document)
+
     def drain(self):
         self.bridge.faults, self.bridge.approvals = Faults(), []
         self.queue.journal.dies = lambda: self.is_stormy and self.random.random() < 0.015
@@ -242,6 +259,8 @@ class World:
                 if rng.random() < 0.08:
                     self.library.type_in(note.id, f"\ntyped by hand {rng.random()}\n")
                     self.trace("TYPED", note.id)
+            if rng.random() < 0.15:
+                self.cancel_something()
             self.drain()
             self.judge(is_final=False)
             self.now += rng.choice([1, 60, 4000])
@@ -298,9 +317,12 @@ class World:
         for write in self.library.writes():
             writes[write.document_id, write.method].append(write.text)
         if is_final:
-            assert {job for job, state in states.items() if state != "done"} == self.poisoned
+            undone = {job for job, state in states.items() if state != "done"}
+            assert undone == self.poisoned | self.cancelled
+            assert (verification := self.queue.verify()).ok, verification.difference
         for document, (job, title) in self.titles.items():
             created = writes[document, "createNote"]
+            assert not (created and job in self.cancelled), f"{title} was cancelled"
             assert created == [title] or (not created and states[job] != "done"), title
         for document, appends in self.expected.items():
             self.judge_note("".join(writes[document, "appendText"]), appends, states)
@@ -309,6 +331,7 @@ class World:
         for job, pdf, text in self.annotations:
             found = [at for at, (_, fields) in enumerate(written) if text in fields]
             assert len(found) <= 1, f"{text} is doubled"
+            assert not (found and job in self.cancelled), f"{text} was cancelled"
             assert found or states[job] != "done", f"{text} is done, and absent"
             if job not in self.ever_blocked():  # a blocked annotation holds up nothing
                 places[pdf] += found
@@ -324,7 +347,7 @@ class World:
     def judge_note(self, landed, appends, states):
         """What landed is the appends in order, once each, up to some unfinished one."""
         adds_breaks = self.switches["between_appends"] == "newline"
-        appends = [(job, text) for job, text in appends if job not in self.poisoned]
+        appends = [one for one in appends if one[0] not in self.poisoned | self.cancelled]
         for index, (job, text) in enumerate(appends):
             if adds_breaks and index and landed.startswith("\n"):
                 landed = landed[1:]  # a merge puts in the break that this bridge would have
