@@ -1,0 +1,1 @@
+"""The two servers, `serve` and `relay`, and the guards that they share."""

@@ -1,0 +1,105 @@
+"""Looking at jobs and steering them. A job is named by its number, key or operation ID."""
+
+from typing import Annotated, Literal
+
+from fastapi import Query
+
+from rooqi_queue.api.working import SourceStatus, WorkerStatus
+from rooqi_queue.journal.outlook import Status
+from rooqi_queue.journal.steering import Cancelled
+from rooqi_queue.journal.views import JobRecord
+from rooqi_queue.web.routing import Api, Cursor, Limit, page_of
+from rooqi_queue.web.service import TheQueue, TheService
+from rooqi_queue.wire import MAX_PAGE, Page
+from rooqi_queue.worker.reports import DrainPlan, DrainReport
+
+api = Api()
+
+JobState = Literal["pending", "uncertain", "blocked", "done", "cancelled"]
+
+
+@api.route("GET", "/v1/jobs")
+def jobs(
+    queue: TheQueue,
+    state: JobState | None = None,
+    source: str | None = None,
+    cursor: Cursor = None,
+    limit: Limit = 100,
+) -> Page[JobRecord]:
+    """Newest first."""
+    found = queue.jobs(state, source=source, before=int(cursor or 0) or None, limit=limit + 1)
+    return page_of(found, limit, lambda record: record.id)
+
+
+@api.route("GET", "/v1/jobs/{job:key}")
+def job(queue: TheQueue, job: str) -> JobRecord:
+    """One job. A finished PDF read has its reply in `result`."""
+    return queue.job(job)
+
+
+@api.route("POST", "/v1/jobs/{job:key}/retry")
+def retry(queue: TheQueue, job: str) -> list[int]:
+    """Free a blocked or cancelled job, under the same IDs."""
+    return queue.retry(job)
+
+
+@api.route("POST", "/v1/retry")
+def retry_all(queue: TheQueue) -> list[int]:
+    """Free every blocked job."""
+    return queue.retry()
+
+
+@api.route("POST", "/v1/jobs/{job:key}/cancel")
+def cancel(queue: TheQueue, job: str) -> list[Cancelled]:
+    """Give up on what is not yet written of a job, and of the jobs that depend on it."""
+    return queue.cancel(job)
+
+
+@api.route("POST", "/v1/jobs/{job:key}/resolve")
+def resolve(queue: TheQueue, job: str, present: bool) -> list[int]:
+    """Say that a blocked or uncertain write is in RooQi, or is not and needs a new ID."""
+    return queue.resolve(job, present=present)
+
+
+@api.route("POST", "/v1/pause")
+def pause(queue: TheQueue) -> None:
+    """Open no more windows. Jobs are still accepted."""
+    queue.pause()
+
+
+@api.route("POST", "/v1/resume")
+def resume(queue: TheQueue) -> None:
+    """Undo a pause, and end the quiet that follows a denial."""
+    queue.resume()
+
+
+@api.route("POST", "/v1/drain")
+def drain(
+    service: TheService, max_approvals: Annotated[int | None, Query(ge=0)] = None
+) -> DrainReport:
+    """Send now, whatever the approval policy says. The reply comes when the drain has ended."""
+    return service.drain(max_approvals)
+
+
+@api.route("GET", "/v1/plan")
+def plan(queue: TheQueue, batches: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 50) -> DrainPlan:
+    """What a drain would cost, and its first batches. It opens no window."""
+    return queue.plan(batches)
+
+
+@api.route("GET", "/v1/status")
+def status(queue: TheQueue) -> Status:
+    """Jobs by state, and the approvals spent and left."""
+    return queue.status()
+
+
+@api.route("GET", "/v1/worker")
+def worker_status(queue: TheQueue) -> WorkerStatus:
+    """What holds the worker back, if anything does."""
+    return queue.worker_status()
+
+
+@api.route("GET", "/v1/sources")
+def sources(queue: TheQueue) -> list[SourceStatus]:
+    """The last run of each configured source, and its next."""
+    return queue.sources()
