@@ -1,6 +1,7 @@
 """Running unattended."""
 
 from datetime import datetime
+from functools import partial
 from threading import Event
 from typing import TYPE_CHECKING
 
@@ -8,9 +9,11 @@ from msgspec import Struct
 
 from rooqi_queue.api.auditing import Auditing
 from rooqi_queue.api.syncing import Syncing
+from rooqi_queue.config.sources import DEFAULT_INTERVAL, SourceSettings
 from rooqi_queue.journal.views import moment
 
 if TYPE_CHECKING:
+    from rooqi_queue.core.schedule import Schedule
     from rooqi_queue.worker.notifications import Notify
     from rooqi_queue.worker.scheduler import Scheduler
     from rooqi_queue.worker.sender import Sender
@@ -32,12 +35,20 @@ class WorkerStatus(Struct):
     message: str | None
 
 
+def _schedule(source: SourceSettings) -> "Schedule":
+    from rooqi_queue.core.schedule import parse_cron, parse_interval
+
+    if source.cron is not None:
+        return parse_cron(source.cron, source.timezone)
+    return parse_interval(source.every or DEFAULT_INTERVAL)
+
+
 class Working(Auditing, Syncing):
     def work(self, stop: Event | None = None, wake: Event | None = None) -> None:
         """Run the sources' schedules and drain under the approval policy, until `stop` is set.
 
-        Setting `wake` drains at once, whatever the linger, hours, budget or quiet; it is
-        cleared when seen. Raises StateError if another `work` is running on this journal.
+        Setting `wake` drains at once, whatever the linger, hours, budget or quiet, though not
+        while paused; it is cleared when seen. Raises StateError if another `work` is running.
         """
         from rooqi_queue.worker.notifications import Notifier
         from rooqi_queue.worker.unattended import keep_sending, sole_worker
@@ -46,7 +57,7 @@ class Working(Auditing, Syncing):
         notify = Notifier(self.config.notify.desktop, self.config.notify.webhook).notify_aside
         sender = self._sender(notify, stop, wake)
         with sole_worker(self.journal), self._scheduler(notify).running():
-            keep_sending(self.journal, sender, stop, wake, lambda: None)
+            keep_sending(self.journal, sender, stop, wake, self._index_some)
 
     def _sender(self, notify: "Notify", stop: Event, wake: Event) -> "Sender":
         from rooqi_queue.worker.sender import Sender
@@ -54,13 +65,45 @@ class Working(Auditing, Syncing):
         return Sender(self.journal, self.station, self.config.worker.policy(), notify, stop, wake)
 
     def _scheduler(self, notify: "Notify") -> "Scheduler":
-        from rooqi_queue.worker.scheduler import Scheduler
+        from rooqi_queue.worker.scheduler import Scheduler, Task
 
-        return Scheduler(self.journal, [], notify)
+        tasks = [
+            Task(one.label, _schedule(one), partial(self.scan, one), partial(self._names, one))
+            for one in self.config.source
+        ]
+        return Scheduler(self.journal, tasks, notify)
+
+    def _names(self, source: SourceSettings) -> list[str]:
+        from rooqi_queue.sources.items import printable_name
+        from rooqi_queue.sources.places import true_path
+
+        if source.path is None:
+            return []
+        path = self.config.locate(source.path)
+        return [printable_name(path), printable_name(true_path(path))]
+
+    def _index_some(self) -> bool:
+        from rooqi_queue.journal import search_index
+
+        if left := search_index.unindexed(self.journal):
+            search_index.index_some(self.journal)
+        return bool(left)
 
     def sources(self) -> list[SourceStatus]:
         """The last scheduled run of each `[[source]]`, and its next."""
-        return []
+        from rooqi_queue.core.policy import next_scan
+        from rooqi_queue.journal import duties
+
+        found = []
+        for source in self.config.source:
+            last = duties.last_run(self.journal, source.label)
+            due = moment(next_scan(_schedule(source), last, self.journal.now()))
+            if last is None:
+                found.append(SourceStatus(source.label, None, None, None, 0, due))
+            else:
+                result, at = None if last.failures else last.counts, moment(last.started_at)
+                found.append(SourceStatus(source.label, at, result, last.error, last.failures, due))
+        return found
 
     def worker_status(self) -> WorkerStatus:
         """Whether `work` is running, and what holds it back or would, by these settings."""

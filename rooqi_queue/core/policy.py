@@ -49,7 +49,7 @@ class PastWindow(Struct, frozen=True):
 
 
 class Setback(Struct, frozen=True):
-    """How the worker's last drain ended, where its windows alone do not tell."""
+    """How the last drain ended, where its windows alone do not tell."""
 
     reason: Reason
     at: float
@@ -68,6 +68,13 @@ class Facts(Struct):
     @property
     def last_batch(self) -> int:
         return self.windows[0].batch if self.windows else 0
+
+    @property
+    def live_setback(self) -> Setback | None:
+        """The setback, unless a later window or `resume` has put it out of date."""
+        setback = self.setback
+        is_live = setback and setback.batch == self.last_batch and setback.at > self.resumed_at
+        return setback if is_live else None
 
 
 def doubled(first: float, longest: float, count: int) -> float:
@@ -96,6 +103,8 @@ class Policy(Struct, frozen=True):
         """What keeps a drain from starting: of several things, the one that lasts longest."""
         if facts.paused:
             return Hold(Reason.PAUSED, None)
+        if (setback := facts.live_setback) and setback.reason is Reason.STALLED:
+            return Hold(Reason.STALLED, None)  # each new try would cost five windows more
         waits = (self._after_trouble(facts, now), self._linger(facts, now))
         wait = max(filter(None, waits), key=lambda one: one.until or now, default=None)
         limit = self.limit(facts, wait.until if wait and wait.until else now)
@@ -119,9 +128,8 @@ class Policy(Struct, frozen=True):
         return None if self.hours.is_open(now) else Hold(Reason.HOURS, self.hours.next_open(now))
 
     def _after_trouble(self, facts: Facts, now: float) -> Hold | None:
-        setback = facts.setback
-        if setback and setback.batch == facts.last_batch and setback.at > facts.resumed_at:
-            costs_windows = setback.reason in (Reason.STALLED, Reason.NO_VERSION)
+        if setback := facts.live_setback:
+            costs_windows = setback.reason is Reason.NO_VERSION
             first, longest = (self.backoff, self.max_backoff) if costs_windows else _RECHECK
             wait = _pause(setback.reason, setback.at, doubled(first, longest, setback.count), now)
             if wait:
@@ -129,7 +137,7 @@ class Policy(Struct, frozen=True):
         recent = list(takewhile(lambda one: one.finished_at > facts.resumed_at, facts.windows))
         if recent and recent[0].verdict == Verdict.DENIED:
             # An app that closes while its window is up answers just like a denial.
-            if setback and (setback.reason, setback.batch) == (Reason.CLOSED, facts.last_batch):
+            if setback and setback.reason is Reason.CLOSED:
                 return None
             return _pause(Reason.DENIED, recent[0].finished_at, self.quiet, now)
         missed = list(takewhile(lambda one: one.verdict in _UNANSWERED, recent))

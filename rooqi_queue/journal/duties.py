@@ -5,11 +5,12 @@ from typing import TypeVar
 import msgspec
 from sqlalchemy import bindparam, insert, select, text
 
-from rooqi_queue.core.policy import Facts, PastWindow, Setback, SourceRun
+from rooqi_queue.core.policy import Facts, PastWindow, Reason, Setback, SourceRun
 from rooqi_queue.core.protocol import MAX_REQUESTS, to_json
 from rooqi_queue.core.replies import Verdict
 from rooqi_queue.core.work import Stage
 from rooqi_queue.journal import chains
+from rooqi_queue.journal.batches import last_fruitful_batch
 from rooqi_queue.journal.schema import batches, duties
 from rooqi_queue.journal.statements import Statement
 from rooqi_queue.journal.store import Journal, text_digest
@@ -32,7 +33,7 @@ _WINDOWS = Statement(
 def _get(journal: Journal, name: str, kind: type[T]) -> T | None:
     with journal.reading():
         value = journal.scalar(_GET, name=name)
-    return None if value in (None, "null") else msgspec.json.decode(value, type=kind)
+    return None if value is None else msgspec.json.decode(value, type=kind)
 
 
 def _put(journal: Journal, name: str, value: object) -> None:
@@ -53,8 +54,26 @@ def save_run(journal: Journal, label: str, run: SourceRun) -> None:
     _put(journal, _source_row(label), run)
 
 
-def save_setback(journal: Journal, setback: Setback | None) -> None:
-    _put(journal, "setback", setback)
+def set_back(journal: Journal, reason: Reason, detail: str = "") -> Setback:
+    """Record how a drain ended. It is counted as a repeat if nothing was completed between."""
+    with journal.writing():
+        last, windows = _get(journal, "setback", Setback), _windows(journal, 1)
+        count = 1
+        if last and (last.reason, last.detail) == (reason, detail):
+            count += last.count * (last_fruitful_batch(journal) <= last.batch)
+        setback = Setback(reason, journal.now(), count, windows[0].batch if windows else 0, detail)
+        _put(journal, "setback", setback)
+    return setback
+
+
+def _windows(journal: Journal, most: int) -> list[PastWindow]:
+    return [PastWindow(*row) for row in journal.run(_WINDOWS, most=most)]
+
+
+def was_denied_since(journal: Journal, at: float) -> bool:
+    """Whether the latest window was denied after that time."""
+    with journal.reading():
+        return any(w.verdict == Verdict.DENIED and w.finished_at > at for w in _windows(journal, 1))
 
 
 def load_facts(journal: Journal, windows: int) -> Facts:
@@ -67,7 +86,7 @@ def load_facts(journal: Journal, windows: int) -> Facts:
             for chain in chains.first_in_stage(journal, stage, MAX_REQUESTS)
         ]
         return Facts(
-            [PastWindow(*row) for row in journal.run(_WINDOWS, most=windows)],
+            _windows(journal, windows),
             _get(journal, "setback", Setback),
             bool(journal.setting("paused")),
             float(journal.setting("resumed_at") or 0),

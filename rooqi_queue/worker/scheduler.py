@@ -1,14 +1,16 @@
 """Running sources on their schedules, beside the sending and beside each other."""
 
 import logging
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from queue import SimpleQueue
 from threading import Event, Thread
-from typing import Final
+from typing import TYPE_CHECKING, Final
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from rooqi_queue.core.errors import JournalError, QueueError
 from rooqi_queue.core.policy import SourceRun, next_scan
@@ -17,26 +19,40 @@ from rooqi_queue.journal import duties
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.worker.notifications import Notify
 
+if TYPE_CHECKING:
+    from rooqi_queue.sources.report import IngestReport
+
 log = logging.getLogger(__name__)
 
 FAILURES_TO_TELL: Final = 3
 _AT_ONCE: Final = 8  # each thread keeps a connection, and launchd allows 256 open files
 _TICK: Final = 0.5  # a long sleep would not count the time that the laptop slept
 _GRACE: Final = 5.0
-
-
-class ScanError(QueueError):
-    """A failed scan. `summary` names no file and quotes no text, so the journal may keep it."""
-
-    def __init__(self, message: str, summary: str, retry_after: float = 0.0) -> None:
-        super().__init__(message)
-        self.summary, self.retry_after = summary, retry_after
+_QUOTED = re.compile(r"""(?<!\w)(['"]).*?(?<!\\)\1(?!\w)""")
 
 
 class Task(Struct, frozen=True):
     label: str
     schedule: Schedule
-    scan: Callable[[Event], dict[str, int]]  # given `stop`; returns counts, or raises ScanError
+    scan: Callable[[Event], "IngestReport"]  # given `stop`
+    names: Callable[[], list[str]]  # the ways in which an error may spell the source
+
+
+def _cause(error: QueueError, names: list[str]) -> str:
+    """The message without names or quotations, since `forget` could not erase it."""
+    message = re.sub(r"https?://\S+", "", str(error))
+    for name in sorted(names, key=len, reverse=True):
+        message = message.replace(name, "")
+    return _QUOTED.sub("'…'", message).lstrip(":, ")
+
+
+def _counts(report: "IngestReport") -> dict[str, int]:
+    left_out = ("unchanged", "jobs", "requests", "approvals_left")
+    return {
+        name: count
+        for name, count in asdict(report).items()
+        if isinstance(count, int) and count and name not in left_out
+    }
 
 
 class Scheduler:
@@ -78,11 +94,16 @@ class Scheduler:
     def _scan(self, task: Task, stop: Event) -> SourceRun:
         started, last = self._journal.now(), self._last[task.label]
         try:
-            counts = task.scan(stop)
-            return SourceRun(started, self._journal.now(), counts)
-        except ScanError as error:
+            report = task.scan(stop)
+            for problem in report.problems:
+                log.warning("%s", problem)
+            if report.jobs:
+                log.info("Jobs queued from the source %s: %d.", task.label, report.jobs)
+            return SourceRun(started, self._journal.now(), _counts(report))
+        except QueueError as error:
             log.warning("The source %s failed. %s", task.label, error)
-            summary, retry_after = error.summary, error.retry_after
+            summary = _cause(error, task.names())
+            retry_after = getattr(error, "retry_after", None) or 0.0
         except Exception as error:  # a fault of ours in one source must not end the others
             log.exception("The source %s failed unexpectedly.", task.label)
             summary, retry_after = f"An unexpected {type(error).__name__}; see the log.", 0.0

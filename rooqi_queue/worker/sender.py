@@ -6,7 +6,7 @@ from threading import Event
 from typing import Final
 
 from rooqi_queue.core.errors import BridgeError
-from rooqi_queue.core.policy import Facts, Hold, Policy, Reason, Setback
+from rooqi_queue.core.policy import Facts, Hold, Policy, Reason
 from rooqi_queue.journal import batches, duties, outlook
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.worker.drain import Drain
@@ -21,10 +21,12 @@ EXPLANATIONS: Final = {
     Reason.PAUSED: "The queue is paused. Run `rooqi-queue resume`.",
     Reason.DENIED: "The last approval was denied. `rooqi-queue resume` or `drain` ends the quiet.",
     Reason.UNANSWERED: f"The last window got no answer. {_NOW}",
-    Reason.STALLED: "Five windows in a row completed nothing. `rooqi-queue drain` shows why.",
+    Reason.STALLED: (
+        "Five windows in a row completed nothing. `rooqi-queue drain` tries again and shows why."
+    ),
     Reason.NO_VERSION: "RooQi's replies show no note version. `rooqi-queue drain` shows them.",
     Reason.CLOSED: "RooQi is not running, or cannot be reached. Sending goes on once it is open.",
-    Reason.ERROR: "The bridge cannot be used.",
+    Reason.ERROR: "The bridge cannot be used. Run `rooqi-queue doctor`.",
     Reason.BUDGET: f"Today's worker.daily_budget is spent. {_NOW}",
     Reason.HOURS: f"It is outside worker.hours. {_NOW}",
     Reason.LINGER: f"The batch is given time to fill. {_NOW}",
@@ -113,8 +115,6 @@ class Sender:
         self._tell(report)
         if reason := _SETBACKS.get(report.stop):
             self._set_back(reason)
-        elif report.approvals and self._facts().setback:
-            duties.save_setback(self._journal, None)
 
     def _tell(self, report: DrainReport) -> None:
         # Not `report.message`, which may quote a reply and with it a short note.
@@ -128,10 +128,6 @@ class Sender:
             self._notify("blocked", message)
 
     def _set_back(self, reason: Reason, detail: str = "") -> None:
-        facts = self._facts()
-        last = facts.setback
-        count = last.count + 1 if last and (last.reason, last.detail) == (reason, detail) else 1
-        setback = Setback(reason, self._journal.now(), count, facts.last_batch, detail)
-        duties.save_setback(self._journal, setback)
-        if count == 1 and reason is not Reason.CLOSED:
+        is_news = duties.set_back(self._journal, reason, detail).count == 1
+        if reason is Reason.STALLED or (is_news and reason is not Reason.CLOSED):
             self._notify("trouble", f"Nothing is being sent. {EXPLANATIONS[reason]}")

@@ -58,21 +58,16 @@ def sole_worker(journal: Journal) -> Iterator[None]:
 
 
 def keep_sending(
-    journal: Journal, sender: Sender, stop: Event, wake: Event, when_idle: Callable[[], object]
+    journal: Journal, sender: Sender, stop: Event, wake: Event, tidy: Callable[[], bool]
 ) -> None:
-    """`when_idle` is called once after each run of drains."""
-    has_drained, last_error = False, ""
+    """`tidy` does a little of the work for idle moments, and says whether it found any."""
+    last_error = ""
     while not stop.is_set():
         try:
             # Taken before the step, so that a job added during it is not slept through.
             version = duties.data_version(journal)
             due = sender.step()
-            if due is not None and due <= journal.now():
-                has_drained = True
-            elif has_drained:
-                has_drained = False
-                when_idle()
-            else:
+            if (due is None or due > journal.now()) and not tidy():
                 _sleep(journal, version, due, stop, wake)
             last_error = ""
         except JournalError as error:
