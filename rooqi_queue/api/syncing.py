@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable
 from functools import partial
-from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
@@ -34,16 +33,16 @@ class Syncing(QueueBase):
         `options` are those of a `[[source]]`. Files are taken at once, however fresh.
         One that cannot be read is listed in the report's `problems`, and the rest go on.
         """
-        from rooqi_queue.sources.ingest import scan_source
+        from rooqi_queue.sources.ingest import configured, scan_source, typed_path
 
         text = os.fspath(target)
         fields: dict[str, Any]
-        if source := next((one for one in self.config.source if one.name == target), None):
+        if source := configured(self.config, text):
             fields = msgspec.structs.asdict(source)
         elif is_url(text):
             fields = {"url": text}
         else:
-            fields = {"path": text and str(Path(os.path.expanduser(text)).absolute())}  # noqa: PTH111
+            fields = {"path": text and str(typed_path(text))}
         source = _settings(**fields | options)
         return scan_source(self.journal, self.config, source, is_scheduled=False, dry_run=dry_run)
 

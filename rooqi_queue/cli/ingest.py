@@ -92,7 +92,8 @@ def ingest(
     else:
         _describe(report, dry_run)
     if report.unreadable:
-        raise typer.Exit(USAGE_EXIT)
+        is_all_bad = not any(getattr(report, name) for name in _WORDS if name != "unreadable")
+        raise typer.Exit(USAGE_EXIT if is_all_bad else 1)
 
 
 def _describe(report: IngestReport, dry_run: bool) -> None:

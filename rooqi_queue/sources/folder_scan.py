@@ -40,6 +40,7 @@ class FolderScan:
         self._files: dict[bytes, FolderFile] = {}  # those that may be new or changed
         self._known: dict[bytes, sync.Known] = {}
         self._seen: set[bytes] = set()
+        self._has_new_unsettled = False
 
     def run(self) -> None:
         scan, source = self._scan, self._scan.source
@@ -49,7 +50,9 @@ class FolderScan:
             self._sort(walk_folder(self._path, source.include, source.exclude))
         else:
             self._sort([FolderFile(self._path.name, str(self._path), self._path.stat())])
-        self._follow_renames()
+        new = [key for key in self._files if key not in self._known]
+        while new:  # a path that one file left may be where another arrived
+            new = [key for key in self._follow_renames(new) if key in self._files]
         if scan.stop.is_set():  # some renames may not have been found yet
             scan.report.held_back += len(self._files)
             return
@@ -59,6 +62,8 @@ class FolderScan:
                 for key, file in self._files.items()
             ]
         )
+        if self._has_new_unsettled:  # it may prove to be one of the missing, renamed
+            return
         scan.record_deletions(
             known.id
             for key, known in self._known.items()
@@ -83,6 +88,7 @@ class FolderScan:
                 scan.report.unchanged += 1
             elif scan.is_unsettled(file.stat.st_mtime):
                 scan.report.unsettled += 1
+                self._has_new_unsettled |= key not in self._known
             else:
                 self._files[key] = file
 
@@ -113,17 +119,15 @@ class FolderScan:
         item, place = Item(file.key, title, text), printable_name(file.path)
         return Reading(item, place, stamp if is_reliable else None, None, status.st_mtime)
 
-    def _follow_renames(self) -> None:
+    def _follow_renames(self, new: list[bytes]) -> list[bytes]:
+        """Give new files the items that they were before. Returns the keys that those had."""
         scan, journal = self._scan, self._journal
-        new = [key for key in self._files if key not in self._known]
-        if not new:
-            return
         with journal.reading():
             others = [row for row in sync.known_under(journal, NOTES) if row[0] not in self._seen]
         gone = {key: known for key, known in others if scan.places.is_gone(key)}
         gone.update(self._displaced(new))
         if not gone:
-            return
+            return []
         folder = self._prefix if self._path.is_dir() else self._prefix[:-PART]
         now = journal.now()
         near = {
@@ -137,13 +141,14 @@ class FolderScan:
             near,
         )
         if not found or scan.stop.is_set():
-            return
+            return []
         with journal.writing():
             for key, old_key in found.items():
                 sync.record_rename(journal, gone[old_key].id, key)
                 self._known[key] = gone[old_key]
                 self._known.pop(old_key, None)
         scan.report.renamed += len(found)
+        return list(found.values())
 
     def _displaced(self, new: list[bytes]) -> dict[bytes, sync.Known]:
         """Files that were renamed and whose old path already holds another, as a log rotates."""

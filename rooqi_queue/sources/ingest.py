@@ -79,7 +79,7 @@ def run(scan: Scan, work: Callable[[], None], dry_run: bool) -> IngestReport:
     with _turn(journal, scan.stop) as has_turn, suppress(_RehearsedError):
         if not has_turn:
             return scan.report
-        vars(scan).pop("cut_short", None)  # another scan may have mended them meanwhile
+        scan.look_for_cancels()  # another scan may have mended them meanwhile
         with journal.writing() if dry_run else nullcontext():
             work()
             scan.finish()
@@ -105,29 +105,43 @@ def _turn(journal: Journal, stop: Event) -> Iterator[bool]:
         yield not stop.is_set()
 
 
+def typed_path(text: str) -> Path:
+    return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 (it raises for "~nobody")
+
+
+def configured(config: Config, target: str) -> SourceSettings | None:
+    """The `[[source]]` with that name, or else the only one with that URL or that path."""
+    if named := [one for one in config.source if one.name == target]:
+        return named[0]
+    same = [one for one in config.source if one.url == target]
+    if target and "\0" not in target and not is_url(target):
+        path = true_path(typed_path(target))
+        same = [one for one in config.source if one.path and _path_of(config, one) == path]
+    return same[0] if len(same) == 1 else None
+
+
+def _path_of(config: Config, source: SourceSettings) -> Path:
+    return true_path(config.locate(source.path or ""))
+
+
 def cancel_source(journal: Journal, config: Config, target: str) -> list[Cancelled]:
     places = Places(journal.namespace)
     source = next((one for one in config.source if one.label == target), None)
-    labels, prefixes = {printable_name(target)}, []
-    if url := source.url if source else target if is_url(target) else None:
-        prefixes.append(places.key(FEEDS, [SourceSettings(url=url).address]))
-    elif target:
-        named = config.locate(source.path or "") if source else Path(target).expanduser()
-        path = true_path(named.absolute())
-        prefixes += [places.of_path(NOTES, path), places.of_path(LISTS, path)]
-        labels.add(printable_name(path))
+    label, prefixes = printable_name(target), []
     with journal.writing():
-        if source is None and is_url(target):
-            labels.add(SourceSettings(url=target).label if "?" not in target else "")
-        is_label = sync.has_jobs_from(journal, printable_name(target))
-        if is_label and not (is_url(target) or Path(target).is_absolute()):
-            prefixes, labels = [], {target}  # a name, even if a folder here is called so too
+        is_label = sync.has_jobs_from(journal, label)
+        if url := source.url if source else target if is_url(target) else None:
+            prefixes = [places.key(FEEDS, [SourceSettings(url=url).address])]
+        elif source or Path(target).is_absolute() or (target and not is_label):
+            # A name goes before a folder here that is called so too.
+            path = _path_of(config, source) if source else true_path(typed_path(target))
+            prefixes = [places.of_path(NOTES, path), places.of_path(LISTS, path)]
         is_known = any(next(sync.known_under(journal, prefix), None) for prefix in prefixes)
         if not (source or is_label or is_known):
             shown = SourceSettings(url=target).label if is_url(target) else target
             raise NotFoundError(
                 f"Nothing was ever ingested from {shown!r}. `rooqi-queue jobs` shows the sources."
             )
-        waiting = [job for label in labels for job in views.waiting_from(journal, label)]
+        waiting = views.waiting_from(journal, label)
         waiting += [job for prefix in prefixes for job in sync.waiting_under(journal, prefix)]
         return steering.cancel(journal, waiting)

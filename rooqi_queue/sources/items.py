@@ -36,10 +36,6 @@ class Problem:
     """The item's key, or a folder's with a final slash."""
     message: str
 
-    def covers(self, key: str) -> bool:
-        """Whether this explains why a scan did not give the item with that key."""
-        return key == self.place or (self.place.endswith("/") and key.startswith(self.place))
-
 
 def short_digest(*parts: str) -> str:
     """Sixteen hex digits that stand for these strings in a key or a fingerprint."""

@@ -52,19 +52,30 @@ class Rollback:
 
     def undo_cancelled(self, text: str) -> None:
         """Go back to the last write that is done, waiting or possibly in the note."""
-        journal, is_last = self._journal, True
+        journal, is_last, is_superseded = self._journal, True, False
         for step in reversed(sync.steps_of(journal, self._item)):
+            if is_superseded:
+                sync.drop_step(journal, step.job)
+                continue
             operations = self._operations(step)
             count = self._count_standing(operations, text)
-            if is_last and count < len(operations):
+            states = {one.state for one in self._operations(step)[:count]}
+            is_superseded = State.DONE in states
+            if count < len(operations):
+                if not is_last:  # a fresh note stands in for it, unless that is cancelled too
+                    continue
                 self._cut(step, operations[:count])
             is_last = is_last and count == 0
-            states = {one.state for one in self._operations(step)[:count]}
             if states <= {State.DONE} or State.CANCELLED in states:
                 sync.drop_step(journal, step.job)
             elif count < len(operations):
                 last = operations[count - 1].position
                 sync.put_step(journal, self._item, step.job, step.undo, last)
+
+    def awaited_note(self) -> str | None:
+        """The note that the item's last write is still waiting to reach, if any."""
+        steps = sync.steps_of(self._journal, self._item)
+        return _decode_undo(steps[-1].undo).begun.document if steps else None
 
     def _count_standing(self, operations: list[Operation], text: str) -> int:
         for count, operation in enumerate(operations):
@@ -87,7 +98,7 @@ class Rollback:
             begun = replace(undo.begun, pieces=undo.begun.pieces + undo.pieces[:appends])
             self.progress = replace(undo.before, begun=begun)
 
-    def withdraw_unsent(self) -> bool:
+    def withdraw_unsent(self, text: str) -> bool:
         """Cancel the last jobs while no batch or backup has seen them. Says if there were any."""
         journal, withdrawn = self._journal, False
         for step in reversed(sync.steps_of(journal, self._item)):
@@ -98,7 +109,7 @@ class Rollback:
             ):
                 break
             steering.cancel(journal, [step.job], reason="replaced")
-            sync.drop_step(journal, step.job)
-            self._cut(step, [])
             withdrawn = True
+        if withdrawn:
+            self.undo_cancelled(text)
         return withdrawn

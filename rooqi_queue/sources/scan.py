@@ -2,9 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from datetime import datetime
-from functools import cached_property
 from itertools import count
 from threading import Event
 from typing import Final, NamedTuple
@@ -14,13 +12,13 @@ from msgspec.structs import replace
 
 from rooqi_queue.config.sources import SourceSettings
 from rooqi_queue.core.durations import parse_duration
-from rooqi_queue.core.errors import InputError, StateError
 from rooqi_queue.core.jobs import Append, Job, Origin, Provenance
 from rooqi_queue.core.paragraphs import Snapshot, sketch
-from rooqi_queue.journal import steering, sync
-from rooqi_queue.journal.intake import Intake, note_named
+from rooqi_queue.journal import sync, sync_strays
+from rooqi_queue.journal.intake import Intake, Receipt
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.sources.changes import Progress, Write, digest, plan
+from rooqi_queue.sources.collecting import attached_note, running_key
 from rooqi_queue.sources.items import MEGABYTE, Item, printable_name
 from rooqi_queue.sources.notes import choose_title
 from rooqi_queue.sources.places import MEMOS, PART, Places
@@ -29,6 +27,7 @@ from rooqi_queue.sources.rollback import Rollback, remember
 
 _CHUNK_ITEMS: Final = 200
 _CHUNK_CHARACTERS: Final = MEGABYTE
+_LEFT_TO_THE_DRAIN: Final = -1  # which looks for strays once it has listed the notes
 TEXT_DIGEST: Final = slice(PART, PART + 32)  # of a likeness, between the title's and the sketch
 SKETCH: Final = slice(PART + 32, None)
 
@@ -70,12 +69,14 @@ class Scan:
         self._stillness = parse_duration(source.stillness) if is_scheduled else 0
         self.places = Places(journal.namespace)
         self.report = IngestReport(printable_name(source.label))
-        self._taken = 0
+        self._taken = self._first_job = 0
+        with journal.reading():
+            self._is_familiar = sync.has_jobs_from(journal, origin)
+        self.look_for_cancels()
 
-    @cached_property
-    def cut_short(self) -> set[int]:
+    def look_for_cancels(self) -> None:
         with self.journal.reading():
-            return sync.cut_short(self.journal)
+            self.cut_short = sync.cut_short(self.journal)
 
     def is_current(self, known: sync.Known | None, stamp: str | None) -> bool:
         if known is None or stamp is None or known.stamp != stamp:
@@ -122,14 +123,30 @@ class Scan:
                     sync.record_deletion(self.journal, item)
             self.report.deleted += len(items)
 
-    def finish(self) -> IngestReport:
+    def finish(self) -> None:
+        self._hold_possible_strays()
         if self._is_scheduled:
             key = self.places.key(MEMOS, ("problems", self.source.label))
             problems = {self.places.part(one).hex(): one for one in self.report.problems}
             reported = set(sync.memo(self.journal, key) or ())
             self.report.problems = [one for name, one in problems.items() if name not in reported]
             sync.put_memo(self.journal, key, sorted(problems) or None)
-        return self.report
+
+    def _hold_possible_strays(self) -> None:
+        """Only a source's first scan after a restore can meet what it synced after the backup."""
+        journal = self.journal
+        if (awaits_list := journal.setting("restored")) is None:
+            return
+        key = self.places.key(MEMOS, ("strays", self._origin))
+        with journal.writing():
+            seen, newest = sync.memo(journal, key) or 0, sync_strays.newest_stray(journal)
+            is_due = self._is_familiar and seen != _LEFT_TO_THE_DRAIN and newest > seen
+            if is_due and self._first_job and sync_strays.hold_new_notes(journal, self._first_job):
+                self.report.problems.append(
+                    "New notes were blocked, since the journal was restored and RooQi may have "
+                    "them already. `rooqi-queue jobs --state blocked` lists them."
+                )
+            sync.put_memo(journal, key, _LEFT_TO_THE_DRAIN if awaits_list else max(newest, seen))
 
     def _commit(self, chunk: list[tuple[bytes, Reading]]) -> None:
         if not chunk:
@@ -158,7 +175,7 @@ class Scan:
         is_same = old_likeness.startswith(likeness)
         rollback = Rollback(self.journal, number, progress)
         rollback.undo_cancelled(item.text)
-        is_replacing = not is_same and rollback.withdraw_unsent()
+        is_replacing = not is_same and rollback.withdraw_unsent(item.text)
         for job in rollback.left_in_doubt:
             self.report.problems.append(
                 f"{reading.place}: Part of job {job} may have been written before it was"
@@ -166,6 +183,9 @@ class Scan:
             )
         day = f"{self._local(reading.changed_at or self.journal.now()):%Y-%m-%d}"
         write = plan(rollback.progress, item, source.on_edit, day, collects=bool(source.collect))
+        if write.text and not (write.creates or write.document):
+            # Only within one note do writes keep their order, and fall together in a cancel.
+            write = replace(write, document=rollback.awaited_note())
         kind: str = write.kind
         if is_replacing or (rollback.revived and kind == "unchanged"):
             kind = "replaced" if is_replacing else "resumed"
@@ -203,31 +223,26 @@ class Scan:
             )
         receipt = intake.add(job, Origin(self._origin, reading.place, write.identity, item))
         remember(self.journal, item, write, receipt.id, receipt.document)
-        self.report.jobs += 1
-        self.report.requests += receipt.requests
+        self._count(receipt)
         return replace(write.after, document=receipt.document) if write.creates else write.after
 
     def _running_note(self) -> str:
         """The UUID of the note that collects items now, which is queued on first use."""
-        journal = self.journal
-        title = choose_title(self._local(journal.now()).strftime(self.source.collect or ""))
-        if named := note_named(journal, title):
-            if job := sync.cancelled_with_key(journal, title):
-                raise InputError(f"The note to collect in is job {job}, which was cancelled.")
+        title = choose_title(self._local(self.journal.now()).strftime(self.source.collect or ""))
+        if named := attached_note(self.journal, title):
             return named
-        for generation in count():
-            key = f"collected {self.places.part(title).hex()} {generation}"
-            if job := sync.cancelled_with_key(journal, key):
-                with suppress(StateError):  # its title has been forgotten
-                    steering.revive(journal, job)
-            if not sync.cancelled_with_key(journal, key):
-                break
-        intake = Intake(journal, self._provenance)
+        key = running_key(self.journal, self.places.part(title))
+        intake = Intake(self.journal, self._provenance)
         receipt = intake.add(self.source.note(title, "", key), Origin(self._origin))
         intake.close()
-        self.report.jobs += receipt.new
-        self.report.requests += receipt.new
+        self._count(receipt)
         return receipt.document
+
+    def _count(self, receipt: Receipt) -> None:
+        if receipt.new:
+            self._first_job = self._first_job or receipt.id
+            self.report.jobs += 1
+            self.report.requests += receipt.requests
 
     def _local(self, at: float) -> datetime:
         if self.source.timezone is None:

@@ -70,7 +70,7 @@ def test_a_folder_that_cannot_be_listed_is_never_taken_for_empty(tmp_path, monke
     monkeypatch.setattr(os, "scandir", guarded)
     problem, file = walk_folder(tmp_path)
     assert isinstance(problem, Problem) and file.key == "open/b.md"
-    assert problem.covers("locked/a.md") and not problem.covers("locked.md")
+    assert problem.place == "locked/"
     with pytest.raises(InputError, match="Privacy & Security"):
         scan(tmp_path / "locked")
     with pytest.raises(InputError, match="No such file"):
