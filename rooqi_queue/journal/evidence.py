@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any, Final
 
-from sqlalchemy import LargeBinary, Table, bindparam, cast, column, func, or_, select, table, text
+from sqlalchemy import LargeBinary, Table, bindparam, cast, column, func, or_, select, table
 
 from rooqi_queue.core.states import State
 from rooqi_queue.core.work import Chain
 from rooqi_queue.journal.chains import select_chains, to_chain
 from rooqi_queue.journal.schema import (
-    IS_WAITING,
     batches,
     documents,
     events,
@@ -18,6 +17,7 @@ from rooqi_queue.journal.schema import (
     operations,
     settings,
     texts,
+    waits,
 )
 from rooqi_queue.journal.statements import Statement
 from rooqi_queue.journal.store import EVIDENCE, Journal
@@ -66,7 +66,7 @@ _HEAD = Statement(
         .where(
             documents.c.id == bindparam("document"),
             operations.c.document_id == bindparam("document"),
-            text(f"operations.{IS_WAITING}"),
+            waits(),
             (documents.c.is_pdf == 0) | (operations.c.state != State.BLOCKED),
         )
         .order_by(operations.c.position, operations.c.id)
