@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from rooqi_queue import Queue
 from rooqi_queue.simulator import Library
 from rooqi_queue.testing import InstantBridge
+from tests.simulated import SimulatedBridge
 
 BIN = Path(sys.executable).parent
 
@@ -27,6 +29,18 @@ def scratch_home(tmp_path_factory, monkeypatch):
 def queue(tmp_path):
     with Queue(tmp_path / "journal.db", bridge=InstantBridge()) as queue:
         yield queue
+
+
+@pytest.fixture
+def simulated(tmp_path):
+    """Opens a queue on the simulator's engine, with the switches given."""
+    with ExitStack() as stack:
+
+        def opening(config=None, **switches):
+            bridge = SimulatedBridge(**switches)
+            return stack.enter_context(Queue(tmp_path / "sim.db", bridge=bridge, config=config))
+
+        yield opening
 
 
 class Shell:

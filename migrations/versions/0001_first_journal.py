@@ -53,6 +53,12 @@ def _create_tables() -> None:
     op.create_index(
         "batches_by_document", "batches", ["document"], sqlite_where=sa.text("document IS NOT NULL")
     )
+    op.create_index(
+        "batches_closed",
+        "batches",
+        ["finished_at", "command", "verdict", "completed", "uuid"],
+        sqlite_where=sa.text("finished_at IS NOT NULL"),
+    )
     op.create_table(
         "documents",
         sa.Column("id", sa.Integer(), nullable=False),

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from rooqi_queue.config.service import RelaySettings, ServerSettings
-from rooqi_queue.config.sources import SourceSettings
+from rooqi_queue.config.sources import SourceSettings, check_labels
 from rooqi_queue.config.worker import NotifySettings, WorkerSettings
 from rooqi_queue.core.errors import InputError
 from rooqi_queue.core.jobs import Provenance
@@ -52,6 +52,9 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     server: ServerSettings = ServerSettings()
     relay: RelaySettings = RelaySettings()
     source: tuple[SourceSettings, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_labels(self.source)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None) -> Self:

@@ -27,3 +27,7 @@ class JournalError(QueueError):
 
 class BridgeError(QueueError):
     """The bridge cannot be started or used, or did not give what was asked."""
+
+
+class OutOfReach(BridgeError):
+    """The bridge stopped answering during a batch, which stays open until it answers again."""

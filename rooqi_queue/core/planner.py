@@ -1,45 +1,24 @@
-"""Choosing what the next approval is spent on.
+"""Choosing what the next approval is spent on: a batch (see packing.py), or a look-up."""
 
-An append needs the version left by the write before it, so a batch holds one request from
-each of up to 16 notes, and the fewest approvals possible are
-`T = max(ceil(requests / 16), longest chain)`. Taking chains as long as T first, then notes
-already begun, then the oldest, reaches T. Priority comes before all three. Seats left over
-go to requests that need no version from us: PDF requests, and pinned or predicted appends.
-"""
-
-from collections.abc import Callable, Iterator
-from itertools import groupby, islice, pairwise
+from itertools import islice, pairwise
 from typing import Final
 
 from msgspec import Struct
 
-from rooqi_queue.core.ids import NIL
-from rooqi_queue.core.merging import is_mergeable, requests_of, shares_request
+from rooqi_queue.core.merging import is_mergeable, shares_request
+from rooqi_queue.core.packing import Backlog, approvals_for, crowd_of, halved, pack, turn_of
 from rooqi_queue.core.profile import Profile
 from rooqi_queue.core.protocol import (
     ANNOTATE,
     APPEND,
-    CREATE,
     MAX_APPEND_BYTES,
-    MAX_BATCH_BYTES,
     MAX_REQUESTS,
 )
 from rooqi_queue.core.readback import is_line_boundary
 from rooqi_queue.core.settling import SEARCH_FOR
-from rooqi_queue.core.work import Chain, Operation, Request, Step, is_guarded, version_for
+from rooqi_queue.core.work import Chain, Request, Step, is_guarded, version_for
 
-STARVED_AFTER: Final = 3600.0
-STARVED_SEATS: Final = 2
-_WORTH_A_READ: Final = 4  # merges that pay for reading a note to learn RooQi's joiner
-
-
-class Backlog(Struct):
-    """The chains that could matter to the next batch, out of however many wait."""
-
-    chains: list[Chain]
-    requests: int  # waiting in the notes lane, in all chains
-    waiting: Callable[[Chain], Iterator[Operation]]  # a chain's operations that are due
-    now: float
+JOINER_COST: Final = 3  # approvals to learn what RooQi puts between appends: two, and a read
 
 
 class Memory(Struct):
@@ -57,10 +36,6 @@ class Plan(Struct):
     document: str | None = None  # the note to read
 
 
-def approvals_for(requests: int, longest_chain: int) -> int:
-    return max(-(-requests // MAX_REQUESTS), longest_chain)
-
-
 def step_of(chain: Chain, profile: Profile) -> Step:
     head, document = chain.head, chain.document
     if trouble := head.trouble:
@@ -75,115 +50,6 @@ def step_of(chain: Chain, profile: Profile) -> Step:
         if version is None or (is_rebuilding and version != document.version):
             return Step.READ
     return trouble.step if trouble else Step.SEND
-
-
-def _crowd(operation: Operation) -> int:
-    return operation.trouble.crowd if operation.trouble else MAX_REQUESTS
-
-
-def _turn(chain: Chain) -> tuple[int, int]:
-    """Suspects take turns, so that one of them cannot starve the rest."""
-    return chain.head.trouble.last_batch if chain.head.trouble else 0, chain.head.id
-
-
-class _Batch:
-    """Seats being filled, within the limits on count and on encoded bytes."""
-
-    def __init__(self, backlog: Backlog, profile: Profile, seats: int = MAX_REQUESTS) -> None:
-        self.requests: list[Request] = []
-        self.seats = seats
-        self._backlog, self._profile = backlog, profile
-        self._bytes = 1
-
-    @property
-    def is_full(self) -> bool:
-        return len(self.requests) >= self.seats
-
-    def seat(self, chains: list[Chain]) -> None:
-        """One request from each chain, then as many of their followers as there is room for."""
-        begun = []
-        for chain in chains:
-            if self.is_full:
-                return
-            sequence = self._sequence(chain)
-            if self.add(next(sequence)):
-                begun.append(sequence)
-        for sequence in begun:
-            while not self.is_full and (request := next(sequence, None)) and self.add(request):
-                pass
-
-    def add(self, request: Request) -> bool:
-        size = self._bytes + len(request.encode(NIL)) + 1
-        if size > MAX_BATCH_BYTES:
-            return False
-        self._bytes = size
-        self.requests.append(request)
-        return True
-
-    def _sequence(self, chain: Chain) -> Iterator[Request]:
-        """The chain's requests, for as long as they can share a batch."""
-        document, profile = chain.document, self._profile
-        version = version_for(chain.head, document) if chain.head.method == APPEND else None
-        is_clean = not document.wary
-        requests = requests_of(document, self._backlog.waiting(chain), profile.joiner)
-        for index, request in enumerate(requests):
-            lead = request.lead
-            if index:
-                step = lead.trouble.step if lead.trouble else Step.SEND
-                if step not in (Step.SEND, Step.LAST) or _crowd(lead) < _crowd(chain.head):
-                    return
-                if lead.pinned and lead.replay_of is None:
-                    version = lead.pinned
-                elif not document.is_pdf:
-                    version = profile.predict(version) if is_clean and not lead.trouble else None
-                    if version is None or lead.method != APPEND:
-                        return
-            is_clean = is_clean and not (lead.trouble or lead.given or lead.replay_of)
-            request.version = version
-            yield request
-
-
-def _pack(
-    clean: list[Chain], suspects: list[Chain], backlog: Backlog, profile: Profile, floor: int
-) -> list[Request]:
-    def rank(chain: Chain) -> tuple[int, bool, bool, int]:
-        document = chain.document
-        is_critical = not document.is_pdf and document.remaining >= floor
-        return -document.priority, not is_critical, chain.head.method == CREATE, chain.head.id
-
-    clean = sorted(clean, key=rank)
-    batch = _Batch(backlog, profile, MAX_REQUESTS - bool(suspects))
-    starved = []
-    if clean and clean[-1].document.priority < clean[0].document.priority:
-        starved = [
-            chain
-            for chain in clean
-            if chain.document.priority == clean[-1].document.priority
-            and backlog.now - chain.head.created_at > STARVED_AFTER
-        ][:STARVED_SEATS]
-        clean = [chain for chain in clean if chain not in starved]
-    batch.seats -= len(starved)
-    for priority, tier in groupby(clean, key=lambda chain: chain.document.priority):
-        chains = list(tier)
-        if starved and priority == starved[0].document.priority:
-            batch.seats += len(starved)
-            chains, starved = sorted(chains + starved, key=rank), []
-        batch.seat(chains)
-    batch.seats += len(starved)
-    batch.seat(starved)
-    batch.seats = MAX_REQUESTS
-    batch.seat(sorted(suspects, key=_turn))
-    return batch.requests
-
-
-def _halved(chains: list[Chain], backlog: Backlog, profile: Profile) -> list[Request]:
-    """Part of a batch that failed. The part least under suspicion goes first."""
-    first = min(chains, key=lambda chain: (-_crowd(chain.head), _turn(chain)))
-    crowd, is_pdf = _crowd(first.head), first.document.is_pdf
-    batch = _Batch(backlog, profile, crowd)
-    alike = [one for one in chains if (_crowd(one.head), one.document.is_pdf) == (crowd, is_pdf)]
-    batch.seat(sorted(alike, key=_turn))
-    return batch.requests
 
 
 def _queries(chains: list[Chain], backlog: Backlog) -> list[Request]:
@@ -224,20 +90,20 @@ def _seek_joiner(
     chains: list[Chain], backlog: Backlog, profile: Profile, memory: Memory
 ) -> Plan | None:
     """Read a note once two appends have gone to it singly, if that lets the rest be merged."""
-    if profile.joiner is not None or max(memory.open_appends.values(), default=0) > 2:
+    if profile.joiner is not None or max(memory.open_appends.values(), default=0) >= JOINER_COST:
         return None
     for chain in chains:
         document = chain.document
-        if document.remaining <= _WORTH_A_READ or not is_mergeable(chain.head):
+        if document.remaining <= JOINER_COST + 1 or not is_mergeable(chain.head):
             continue
         if chain.head.size > MAX_APPEND_BYTES // 2:
             continue
         if all(
             shares_request(one, two, one.size) and not is_line_boundary(one.body, two.body)
-            for one, two in pairwise(islice(backlog.waiting(chain), _WORTH_A_READ + 1))
+            for one, two in pairwise(islice(backlog.waiting(chain), JOINER_COST + 2))
         ):
             memory.open_appends[document.id] = memory.open_appends.get(document.id, 0) + 1
-            if memory.open_appends[document.id] > 2:
+            if memory.open_appends[document.id] >= JOINER_COST:
                 return Plan("read", document=document.uuid)
     return None
 
@@ -248,7 +114,7 @@ def choose(backlog: Backlog, profile: Profile, memory: Memory) -> Plan | None:
     doubted: list[Chain] = []  # those of them that may just have been denied
     for chain in backlog.chains:
         step = step_of(chain, profile)
-        if step in (Step.SEND, Step.LAST) and _crowd(chain.head) < MAX_REQUESTS:
+        if step in (Step.SEND, Step.LAST) and crowd_of(chain.head) < MAX_REQUESTS:
             is_doubted = chain.head.trouble and chain.head.trouble.is_doubted
             (doubted if is_doubted else crowded).append(chain)
         elif not (step is Step.READ and memory.versionless and _needs_only_version(chain)):
@@ -256,13 +122,13 @@ def choose(backlog: Backlog, profile: Profile, memory: Memory) -> Plan | None:
     notes = [chain.document for chain in backlog.chains if not chain.document.is_pdf]
     floor = approvals_for(backlog.requests, max((one.remaining for one in notes), default=0))
 
-    def pack(is_pdf: bool) -> list[Request]:
+    def lane(is_pdf: bool) -> list[Request]:
         clean = [one for one in steps[Step.SEND] if one.document.is_pdf == is_pdf]
         suspects = [one for one in steps[Step.LAST] if one.document.is_pdf == is_pdf]
-        return _pack(clean, suspects, backlog, profile, floor)
+        return pack(clean, suspects, backlog, profile, floor)
 
     first = min(steps[Step.SEND], key=lambda c: (-c.document.priority, c.head.id), default=None)
-    batch = pack(first.document.is_pdf) if first else []
+    batch = lane(first.document.is_pdf) if first else []
     # After a fruitless window, work that is likely to succeed shows whether RooQi is at fault.
     if first and memory.fruitless:
         return _as_plan(batch)
@@ -288,16 +154,16 @@ def choose(backlog: Backlog, profile: Profile, memory: Memory) -> Plan | None:
     if crowded and (
         not first or max(c.document.priority for c in crowded) >= first.document.priority
     ):
-        return _as_plan(_halved(crowded, backlog, profile))
+        return _as_plan(halved(crowded, backlog, profile))
     if first:
         return _seek_joiner(steps[Step.SEND], backlog, profile, memory) or _as_plan(batch)
-    if (suspect := min(steps[Step.LAST] + doubted, key=_turn, default=None)) is None:
+    if (suspect := min(steps[Step.LAST] + doubted, key=turn_of, default=None)) is None:
         return None
     if search := _search_before_leading(suspect, backlog, profile, memory):
         return search
     if suspect in doubted:
-        return _as_plan(_halved([suspect], backlog, profile))
-    return _as_plan(pack(suspect.document.is_pdf))
+        return _as_plan(halved([suspect], backlog, profile))
+    return _as_plan(lane(suspect.document.is_pdf))
 
 
 def _search_before_leading(

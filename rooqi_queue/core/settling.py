@@ -62,6 +62,8 @@ class Settlement(Struct):
             return self.keep(request, trouble)
         if trouble.last_chances is None:
             trouble.last_chances = [one for one in trouble.tried if one != trouble.version]
+            if not self.is_attended:  # its refusals are from an earlier drain: RooQi may be mended
+                return self.keep(request, trouble)
         if trouble.last_chances:  # it may have landed with one of its earlier versions
             trouble.version, *trouble.last_chances = trouble.last_chances
             return self.keep(request, trouble)

@@ -8,7 +8,7 @@ import msgspec
 from sqlalchemy import ColumnElement, Select, bindparam, func, literal_column, select, tuple_
 
 from rooqi_queue.core.lookups import Written
-from rooqi_queue.core.planner import STARVED_SEATS, Backlog, approvals_for
+from rooqi_queue.core.packing import STARVED_SEATS, Backlog, approvals_for
 from rooqi_queue.core.protocol import APPEND, MAX_REQUESTS, to_json
 from rooqi_queue.core.states import State
 from rooqi_queue.core.work import Chain, Document, Operation, Stage, Trouble, grouped

@@ -9,11 +9,12 @@ from msgspec.structs import replace
 from sqlalchemy import bindparam, func, select
 
 from rooqi_queue.core.merging import requests_of
-from rooqi_queue.core.planner import Backlog, Memory, Plan, approvals_for, choose
+from rooqi_queue.core.packing import Backlog, approvals_for
+from rooqi_queue.core.planner import JOINER_COST, Memory, Plan, choose
 from rooqi_queue.core.profile import Profile
 from rooqi_queue.core.protocol import MAX_APPEND_BYTES, MAX_REQUESTS
 from rooqi_queue.core.states import WAITING, State
-from rooqi_queue.core.work import Chain, Operation, Stage
+from rooqi_queue.core.work import Chain, Document, Operation, Stage
 from rooqi_queue.journal import chains
 from rooqi_queue.journal.batches import find_open_batch, load_profile
 from rooqi_queue.journal.moves import wake_due
@@ -67,6 +68,14 @@ def wake(journal: Journal) -> None:
             wake_due(journal, journal.now())
 
 
+def _requests_in(document: Document, operations: list[Operation], joiner: str | None) -> int:
+    def count(joiner: str | None) -> int:
+        return sum(1 for _ in requests_of(document, iter(operations), joiner))
+
+    known = count(joiner)
+    return known if joiner is not None else min(known, count("") + JOINER_COST)
+
+
 def estimate(journal: Journal, profile: Profile) -> tuple[int, int]:
     """Requests that can be sent now, and approvals for them if nothing goes wrong."""
     tallies, now = journal.tallies(), journal.now()
@@ -77,9 +86,7 @@ def estimate(journal: Journal, profile: Profile) -> tuple[int, int]:
             length = chain.document.remaining
             if budget > 0:  # merging shortens a chain; a sample of it shows by how much
                 sample = list(islice(chains.due(journal, now, chain), budget))
-                count = sum(
-                    1 for _ in requests_of(chain.document, iter(sample), profile.joiner or "")
-                )
+                count = _requests_in(chain.document, sample, profile.joiner)
                 length = -(-count * length // len(sample)) if len(sample) == budget else count
                 requests -= chain.document.remaining - length
                 budget -= len(sample) + sum(one.size for one in sample) * 4 // MAX_APPEND_BYTES
@@ -127,14 +134,15 @@ def rehearse(journal: Journal, profile: Profile, most: int) -> list[Plan]:
             ahead = islice(chains.due(journal, now, chain), _OPERATIONS_MEASURED)
             waiting[chain.document.id] = chain, list(ahead)
     plans: list[Plan] = []
-    # It cannot learn the joiner as a drain would, so it assumes that it has.
-    profile = replace(profile, joiner=profile.joiner or "", list_has_versions=False)
+    profile, memory = replace(profile, list_has_versions=False), Memory(listed=True)
     while len(plans) < most:
         heads = [Chain(chain.document, rest[0]) for chain, rest in waiting.values() if rest]
         backlog = Backlog(heads, total, lambda chain: iter(waiting[chain.document.id][1]), now)
-        if (plan := choose(backlog, profile, Memory(listed=True))) is None:
+        if (plan := choose(backlog, profile, memory)) is None:
             break
         plans.append(plan)
+        if plan.document and max(memory.open_appends.values(), default=0) >= JOINER_COST:
+            profile.joiner = ""  # as that read would show, or a line break
         for head in heads if not plan.requests else ():
             if plan.document in (None, head.document.uuid):
                 head.document.version, head.document.wary, head.head.trouble = "0", 0, None

@@ -188,6 +188,12 @@ batches = Table(
     Column("stderr", LargeBinary),
     Column("stdout", LargeBinary),
     Index("batches_by_document", "document", sqlite_where=text("document IS NOT NULL")),
+    # Covering, so that totals and look-ups by UUID need not read every batch's output.
+    Index(
+        "batches_closed",
+        *("finished_at", "command", "verdict", "completed", "uuid"),
+        sqlite_where=text("finished_at IS NOT NULL"),
+    ),
 )
 
 # Merged appends share a seat, and each has a row.

@@ -5,7 +5,7 @@ from threading import Event
 from typing import Final, NamedTuple
 
 from rooqi_queue.core import envelopes
-from rooqi_queue.core.errors import BridgeError
+from rooqi_queue.core.errors import BridgeError, OutOfReach
 from rooqi_queue.core.planner import Memory, Plan, choose
 from rooqi_queue.core.protocol import Envelope, Transcript, to_json
 from rooqi_queue.core.replies import Verdict
@@ -64,6 +64,8 @@ class Drain:
                 self._conclude(stop := step)
         except Interrupted:
             stop = Stop.INTERRUPTED
+        except OutOfReach as error:
+            stop, self._detail = Stop.CLOSED, str(error)
         with self._journal.reading():
             jobs = outlook.job_counts(self._journal)
         message = MESSAGES[stop].format(self._detail and f" ({self._detail})")

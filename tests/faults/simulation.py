@@ -225,9 +225,12 @@ class World:
         if job.kind == "note" and job.document in self.notes:
             self.notes.remove(job.document)
 
-    def drain(self):
+    def dies_by_chance(self):
+        return self.is_stormy and self.random.random() < 0.015
+
+    def drain(self, dies=None):
         self.bridge.faults, self.bridge.approvals = Faults(), []
-        self.queue.journal.dies = lambda: self.is_stormy and self.random.random() < 0.015
+        self.queue.journal.dies = dies or self.dies_by_chance
         self.trace("DRAIN")
         try:
             report = self.queue.drain(300)
