@@ -16,7 +16,7 @@ from msgspec import Meta, Struct
 
 from rooqi_queue.bridge.base import Bridge, Call
 from rooqi_queue.config.service import check_token
-from rooqi_queue.core.errors import BridgeError, InputError
+from rooqi_queue.core.errors import BridgeError, InputError, OutOfReach
 from rooqi_queue.core.ids import is_uuid
 from rooqi_queue.core.protocol import Ending, Transcript
 from rooqi_queue.wire import Problem
@@ -27,10 +27,6 @@ _TIMEOUT: Final = httpx.Timeout(10, connect=5)
 _STATUS_TIMEOUT: Final = httpx.Timeout(40, connect=5)  # `status` itself may take 30
 _GATEWAY_ERRORS: Final = (502, 503, 504)  # a proxy in front of the relay cannot reach it
 _RUNNING, _BUSY = 202, 409
-
-
-class OutOfReach(BridgeError):
-    pass
 
 
 class Order(Struct, forbid_unknown_fields=True):

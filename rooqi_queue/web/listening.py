@@ -63,6 +63,7 @@ def run(app: ASGIApp, listener: socket.socket, stop: Event, on_ready: Callable[[
         log_config=None,
         access_log=False,  # URLs hold sign-in codes, keys and search terms
         server_header=False,
+        timeout_keep_alive=30,  # longer than clients wait, so none reuses one as it closes
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
     _Server(config, stop, on_ready).run([listener])
