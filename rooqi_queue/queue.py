@@ -2,13 +2,14 @@
 
 from rooqi_queue.api.auditing import Auditing
 from rooqi_queue.api.enqueueing import Enqueueing
+from rooqi_queue.api.history import History
 from rooqi_queue.api.sending import Sending
 from rooqi_queue.api.steering import Steering
 from rooqi_queue.api.syncing import Syncing
 from rooqi_queue.api.working import Working
 
 
-class Queue(Working, Auditing, Syncing, Sending, Steering, Enqueueing):
+class Queue(Working, Auditing, History, Syncing, Sending, Steering, Enqueueing):
     """A journal of jobs for RooQi.
 
     with Queue("journal.db") as queue:

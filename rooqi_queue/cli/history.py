@@ -1,3 +1,187 @@
+"""`show`, `log`, `search` and `export`."""
+
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Annotated, Literal
+
 import typer
 
+from rooqi_queue.api.history import MAX_PAGE
+from rooqi_queue.audit.show import DocumentDetail, JobDetail, OperationDetail
+from rooqi_queue.cli import telling
+from rooqi_queue.cli.common import (
+    AsJson,
+    counted,
+    print_json,
+    print_text,
+    queue_of,
+    say,
+    stop_on_signal,
+    warn,
+)
+from rooqi_queue.cli.filters import filtered
+from rooqi_queue.core.errors import InputError, StateError
+from rooqi_queue.journal.filters import Filter, parse_moment
+from rooqi_queue.journal.log_streams import LogEntry
+from rooqi_queue.journal.transcripts import BatchDetail, spelled
+
 app = typer.Typer()
+
+Limit = Annotated[
+    int, typer.Option("--limit", "-n", min=1, max=MAX_PAGE, help="At most this many.")
+]
+
+
+def _write(data: bytes) -> None:
+    if sys.stdout.isatty():
+        print_text(spelled(data).replace("\r\n", "\n"))
+    else:
+        sys.stdout.buffer.write(data)
+
+
+@app.command()
+def show(
+    context: typer.Context,
+    id: Annotated[
+        str,
+        typer.Argument(help="A job's number or key, batch:NUMBER, or any UUID or a prefix of one."),
+    ],
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="The document as it was at this time.")
+    ] = None,
+    text: Annotated[bool, typer.Option("--text", help="Print only the text, exactly.")] = False,
+    raw: Annotated[
+        Literal["stdin", "stdout", "stderr"] | None,
+        typer.Option(help="Print only these bytes of a batch, exactly."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a job, operation, request, document or batch, with its text and its history."""
+    if text + bool(raw) + as_json > 1:
+        raise InputError("Give only one of --text, --raw and --json.")
+    time_asked = None if at is None else parse_moment(at, time.time(), end_of_day=True)
+    detail = queue_of(context).show(id, at=time_asked)
+    if text:
+        if not isinstance(detail, JobDetail | OperationDetail | DocumentDetail):
+            raise InputError("--text takes a job, an operation or a document.")
+        print_text(detail.text)
+    elif raw:
+        if not isinstance(detail, BatchDetail):
+            raise InputError("--raw takes a batch, such as batch:3.")
+        if (data := getattr(detail, raw)) is None:
+            raise StateError(f"Text in batch {detail.id} is forgotten, so its input is gone.")
+        _write(data)
+    elif as_json:
+        print_json(detail)
+    else:
+        telling.tell(detail)
+    attempts = [] if isinstance(detail, DocumentDetail) else detail.attempts
+    if changed := [one.batch for one in attempts if one.intact is False]:
+        raise StateError(telling.altered(changed[0]))
+
+
+@app.command()
+@filtered
+def log(
+    context: typer.Context,
+    where: Filter,
+    limit: Limit = 50,
+    before: Annotated[
+        str | None, typer.Option(metavar="CURSOR", help="The page before an earlier one.")
+    ] = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Go on printing entries as they happen.")
+    ] = False,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print a JSON array; with --follow, JSON Lines.")
+    ] = False,
+) -> None:
+    """List what was queued, sent and decided, with the latest last."""
+    queue = queue_of(context)
+    page = queue.log(where, before=before, limit=limit)
+    entries = page.entries[::-1]
+
+    def put(entry: LogEntry) -> None:
+        if as_json:
+            print_json(entry)
+        else:
+            say(telling.log_line(entry))
+
+    if as_json and not follow:
+        print_json(entries)
+    else:
+        for entry in entries:
+            put(entry)
+    if follow:
+        with stop_on_signal() as stop:
+            sys.stdout.flush()
+            for entry in queue.follow(where, after=page.newer, stop=stop):
+                put(entry)
+                sys.stdout.flush()
+    elif page.older:
+        warn(f"There are older entries: add --before {page.older}, or a higher --limit.")
+    elif not entries and not as_json:
+        say("Nothing has happened yet." if where.is_empty else "Nothing in the log fits that.")
+
+
+@app.command()
+@filtered
+def search(
+    context: typer.Context,
+    text: Annotated[list[str], typer.Argument(help="Words, all of which must be there.")],
+    where: Filter,
+    phrase: Annotated[bool, typer.Option("--phrase", help="One after the other.")] = False,
+    limit: Limit = 20,
+    before: Annotated[int | None, typer.Option(help="Only lower job numbers.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find where words in a title or a text came from, newest first."""
+    page = queue_of(context).search(
+        " ".join(text), where, phrase=phrase, before=before, limit=limit
+    )
+    if as_json:
+        print_json(page.hits)
+    elif page.hits:
+        say("\n\n".join(map(telling.hit_lines, page.hits)))
+    else:
+        say("No title or text in the journal has that.")
+    if page.older:
+        warn(f"There are more: add --before {page.older}, or a higher --limit.")
+
+
+@app.command()
+@filtered
+def export(
+    context: typer.Context,
+    where: Filter,
+    format: Annotated[
+        Literal["jsonl", "csv"] | None,
+        typer.Option(case_sensitive=False, help="Default: csv for a .csv file, else jsonl."),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: stdout.")
+    ] = None,
+) -> None:
+    """Write every attempt, with its request and envelope, as JSON Lines or CSV."""
+    queue = queue_of(context)
+    is_csv = format == "csv" if format else bool(output and output.suffix.lower() == ".csv")
+    lines = queue.export(where, format="csv" if is_csv else "jsonl")
+    if output is None or output == Path("-"):
+        for line in lines:
+            _write(line)
+        return
+    journal = queue.journal.path
+    kept = [journal, *(journal.with_name(journal.name + end) for end in ("-wal", "-shm", ".lock"))]
+    if output.exists() and any(one.exists() and output.samefile(one) for one in kept):
+        raise InputError(
+            f"{output} is part of the journal. Nothing was written; name another file."
+        )
+    try:
+        descriptor = os.open(output, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+    except OSError as error:
+        raise InputError(f"{output} cannot be written: {error.strerror}.") from None
+    with os.fdopen(descriptor, "wb") as file:
+        count = sum(bool(file.write(line)) for line in lines) - is_csv
+    warn(f"Wrote {counted(count, 'attempt')} to {output}.")

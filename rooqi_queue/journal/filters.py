@@ -1,15 +1,29 @@
 """Choosing jobs, in the same words for `log`, `search`, `export` and `replay`."""
 
+import sqlite3
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, Final, Self
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, func, or_, select
+from msgspec.structs import asdict
+from sqlalchemy import (
+    ClauseElement,
+    ColumnElement,
+    Select,
+    column,
+    func,
+    literal_column,
+    or_,
+    select,
+)
 
 from rooqi_queue.core.durations import parse_time
 from rooqi_queue.core.errors import InputError, NotFoundError
-from rooqi_queue.core.states import JOB_STATES
+from rooqi_queue.core.jobs import Provenance
+from rooqi_queue.core.protocol import to_json
+from rooqi_queue.core.states import JOB_STATES, State
 from rooqi_queue.journal.schema import documents, jobs, operations
 from rooqi_queue.journal.statements import Statement
 from rooqi_queue.journal.store import Journal
@@ -17,6 +31,7 @@ from rooqi_queue.journal.store import Journal
 Condition = ColumnElement[bool]
 
 _FAR_FUTURE: Final = 2**37
+_USUAL: Final = {"state": State.DONE, "source": None, **asdict(Provenance())}
 
 
 class Filter(Struct, frozen=True, kw_only=True):
@@ -65,11 +80,21 @@ def parse_moment(text: str, now: float, *, end_of_day: bool = False) -> datetime
     return datetime.fromtimestamp(min(max(parse_time(text, now), 0), _FAR_FUTURE), UTC)
 
 
+def fetch(journal: Journal, query: ClauseElement) -> sqlite3.Cursor:
+    """Run a query that was put together for one call, with its values bound."""
+    return journal.run(Statement(lambda: query))
+
+
+def among(values: Iterable[int]) -> Select[Any]:
+    """For IN, in such a query."""
+    return select(column("value")).select_from(func.json_each(to_json(list(values))))
+
+
 def documents_named(journal: Journal, name: str) -> list[int]:
     """The rows of the document that has this UUID, or a job with this key."""
     by_key = select(jobs.c.document_id).where(jobs.c.key == name)
     by_uuid = select(documents.c.id).where(documents.c.uuid == name.upper())
-    if rows := journal.run(Statement(lambda: by_key.union(by_uuid))).fetchall():
+    if rows := fetch(journal, by_key.union(by_uuid)).fetchall():
         return [row[0] for row in rows]
     raise NotFoundError(f"{name!r:.80} is neither a document's UUID nor a key in this journal.")
 
@@ -85,14 +110,19 @@ def job_conditions(journal: Journal, where: Filter, *, timed: bool = True) -> li
     A job's time is when any of it was written or, for what is unwritten, when it was queued.
     A caller whose rows have times of their own passes `timed=False` and uses `in_period`.
     """
-    found: list[Condition] = [
-        jobs.c[name] == value
-        for name in ("source", "state", "provider", "model", "prompt_version")
-        if (value := getattr(where, name)) is not None
-    ]
+    found: list[Condition] = []
     if where.document is not None:
         rows = documents_named(journal, where.document)
         found.append(or_(*(jobs.c.document_id == row for row in rows)))
+    # SQLite has no statistics to choose an index by. So only the condition that is likely to
+    # be the narrowest is on a bare column: not one for the value that nearly every job has.
+    asked = {name: value for name in _USUAL if (value := getattr(where, name)) is not None}
+    for name in sorted(asked, key=lambda name: asked[name] == _USUAL[name]):
+        is_usual = asked[name] == _USUAL[name]
+        is_bare = not found and not (is_usual and len(asked) > 1)
+        found.append((jobs.c[name] if is_bare else jobs.c[name].concat("")) == asked[name])
+        if is_bare and not is_usual and name in Provenance.__struct_fields__:
+            found.append(jobs.c[name] != literal_column(f"'{_USUAL[name]}'"))  # as its index says
     if timed and (where.since or where.until):
         own = operations.alias()
         period = in_period(func.coalesce(own.c.done_at, jobs.c.created_at), where)

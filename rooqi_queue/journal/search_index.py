@@ -4,21 +4,24 @@ It has a row for each job, not for each text, so that a word cut between two app
 It is made on first use and stores no text, though its trigrams would give forgotten text away.
 """
 
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
+from contextlib import closing
 from itertools import groupby
 from typing import Any, Final
 
-from sqlalchemy import ColumnElement, Select, bindparam, column, func, insert, select, table
+from sqlalchemy import LargeBinary, Select, bindparam, cast, column, func, insert, select, table
 
 from rooqi_queue.core import envelopes
 from rooqi_queue.core.ids import is_uuid
-from rooqi_queue.core.protocol import ANNOTATE, APPEND, CREATE, decode_json
+from rooqi_queue.core.protocol import ANNOTATE, APPEND, CREATE, decode_json, to_json
+from rooqi_queue.journal.filters import Condition, fetch
 from rooqi_queue.journal.schema import jobs, operations, texts
 from rooqi_queue.journal.statements import Statement
 from rooqi_queue.journal.store import Journal
 
 TRIGRAM: Final = 3
 _MOST_TRIGRAMS: Final = 24  # of one search; more would cost more than they exclude
+_MOST_PAIRS: Final = 3
 _STEP_CHARACTERS: Final = 200_000  # bounds how long other writers wait
 _STEP_JOBS: Final = 2_000
 
@@ -104,8 +107,29 @@ def drop_index(journal: Journal) -> None:
         journal.connection.execute(f"DROP TABLE IF EXISTS {_index.name}")
 
 
-def holding(terms: Iterable[str]) -> tuple[Select[Any], ColumnElement[int]]:
-    """Indexed jobs that may hold all of these folded terms, and the column of their numbers."""
+def candidates(
+    journal: Journal, terms: list[str], conditions: list[Condition], before: int, *, scan: bool
+) -> Generator[int, None, None]:
+    """Newest first, jobs among which are all that hold every folded term.
+
+    With `scan` the index is left out, for conditions that choose few jobs by themselves.
+    """
+    expression = _trigram_query(terms)
+    indexed = indexed_through(journal) if expression and not scan else 0
+    newer = select(jobs.c.id).where(jobs.c.id > indexed, jobs.c.id < before, *conditions)
+    queries = [newer.where(*_containing(terms)).order_by(jobs.c.id.desc())]
+    if indexed:
+        number = _index.c.rowid
+        older = select(number).where(_index.c.words.match(expression), number < before)
+        if checks := [*conditions, *_containing(one for one in terms if len(one) < TRIGRAM)]:
+            older = older.where(select(jobs.c.id).where(jobs.c.id == number, *checks).exists())
+        queries.append(older.order_by(number.desc()))
+    for query in queries:
+        with closing(fetch(journal, query)) as rows:
+            yield from (row[0] for row in rows)
+
+
+def _trigram_query(terms: list[str]) -> str:
     trigrams = list(
         dict.fromkeys(
             term[start : start + TRIGRAM]
@@ -114,5 +138,34 @@ def holding(terms: Iterable[str]) -> tuple[Select[Any], ColumnElement[int]]:
         )
     )
     spread = trigrams[:: len(trigrams) // _MOST_TRIGRAMS + 1]
-    query = " AND ".join('"{}"'.format(one.replace('"', '""')) for one in spread)
-    return select(_index.c.rowid).where(_index.c.words.match(query)), _index.c.rowid
+    return " AND ".join('"{}"'.format(one.replace('"', '""')) for one in spread)
+
+
+def _containing(terms: Iterable[str]) -> list[Condition]:
+    """Conditions on `jobs` that spare most of them from being read into Python.
+
+    SQLite lowers only ASCII, so they leave letters that have a case to Python.
+    """
+    pairs = [pair for term in terms if (pair := _caseless_pair(term))]
+    return [
+        own_texts(operations.c.id)
+        .where(operations.c.job_id == jobs.c.id, _may_hold(pair))
+        .correlate(jobs)
+        .exists()
+        for pair in pairs[:_MOST_PAIRS]
+    ]
+
+
+def _caseless_pair(term: str) -> str | None:
+    """One that an annotation's JSON spells as it is. High code points tend to be rarer."""
+    pairs = (term[start : start + 2] for start in range(max(len(term) - 1, 1)))
+    plain = [one for one in pairs if one == one.upper() and to_json(one) == f'"{one}"']
+    return max(plain, key=min, default=None)
+
+
+def _may_hold(pair: str) -> Condition:
+    holds = func.instr(texts.c.body, pair) > 0
+    if len(pair) == 1:
+        return holds
+    first = pair[0].encode()  # the text may have been cut between the two
+    return holds | (func.substr(cast(texts.c.body, LargeBinary), -len(first)) == first)

@@ -1,5 +1,6 @@
 """Jobs as people see them."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import cache
 from typing import Any
@@ -9,7 +10,7 @@ from sqlalchemy import Select, bindparam, func, select
 
 from rooqi_queue.core import envelopes
 from rooqi_queue.core.errors import NotFoundError
-from rooqi_queue.core.protocol import WRITES, Envelope
+from rooqi_queue.core.protocol import WRITES, Envelope, to_json
 from rooqi_queue.core.replies import Outcome
 from rooqi_queue.core.states import State
 from rooqi_queue.journal.chains import find_note
@@ -108,6 +109,7 @@ def _page(by_state: bool, by_source: bool) -> Statement:
 
 
 _ONE = Statement(lambda: select_jobs().where(jobs.c.id == bindparam("id")))
+_SEVERAL = Statement(lambda: select_jobs().where(jobs.c.id.in_(each("ids"))))
 _BY_KEY = Statement(lambda: select(jobs.c.id).where(jobs.c.key == bindparam("key")))
 _BY_ID = Statement(lambda: select(jobs.c.id).where(jobs.c.id == bindparam("id")))
 _BY_OPERATION = Statement(
@@ -157,9 +159,22 @@ def find_job(journal: Journal, reference: int | str) -> int:
 def load_job(journal: Journal, number: int) -> JobRecord:
     record = to_record(journal, journal.run(_ONE, id=number).fetchone())
     if record.kind.startswith("pdf_") and record.state == State.DONE:
-        stdout, line = journal.run(_RESULT, job=number).fetchone()
-        record.result = envelopes.parse(stdout.split(b"\n")[line])
+        stdout, line = journal.run(_RESULT, job=number).fetchone() or (None, None)
+        record.result = envelope_at(printed_lines(stdout), line)
     return record
+
+
+def load_jobs(journal: Journal, numbers: Iterable[int]) -> dict[int, JobRecord]:
+    rows = journal.run(_SEVERAL, ids=to_json(list(numbers))).fetchall()
+    return {row[0]: to_record(journal, row) for row in rows}
+
+
+def printed_lines(output: bytes | None) -> list[bytes]:
+    return output.removesuffix(b"\n").split(b"\n") if output else []
+
+
+def envelope_at(lines: list[bytes], number: int | None) -> Envelope | None:
+    return envelopes.parse(lines[number]) if number is not None and number < len(lines) else None
 
 
 def list_jobs(

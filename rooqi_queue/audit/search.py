@@ -1,0 +1,107 @@
+"""Finding the jobs whose title and text hold some words. The texts themselves decide."""
+
+import math
+import re
+import time
+from collections.abc import Callable
+from contextlib import closing
+from datetime import datetime
+from typing import Final
+
+from msgspec import Struct
+
+from rooqi_queue.core.errors import InputError
+from rooqi_queue.core.protocol import APPEND
+from rooqi_queue.journal import search_index
+from rooqi_queue.journal.filters import Filter, job_conditions
+from rooqi_queue.journal.parts import Part, parts_of_job
+from rooqi_queue.journal.search_index import fold
+from rooqi_queue.journal.store import Journal
+from rooqi_queue.journal.views import JobRecord, load_job
+
+MAX_QUERY_LENGTH: Final = 10_000
+_CATCH_UP_SECONDS: Final = 1.0
+_BEFORE, _AFTER = 30, 90  # characters of a snippet, around where its match begins
+
+Span = tuple[int, int]
+
+
+class Hit(Struct):
+    title: str | None  # of the note
+    snippet: str
+    marks: list[Span]  # where the terms are in the snippet, in code points
+    job: JobRecord  # its origin
+    operation_id: str  # of the part in which the match begins
+    written_at: datetime | None  # None if that part is not proven written
+
+
+class SearchPage(Struct):
+    hits: list[Hit]  # newest job first
+    older: int | None  # pass it as `before` for the next page; None if there is none
+
+
+def catch_up(journal: Journal, seconds: float | None) -> int:
+    """Index for about that long. Returns the number of jobs that are still left."""
+    deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+    while (left := len(search_index.unindexed(journal))) and time.monotonic() < deadline:
+        search_index.index_some(journal)
+        time.sleep(0.001)  # the write lock has no queue, so give a waiting writer its turn
+    return left
+
+
+def search(
+    journal: Journal, query: str, where: Filter, before: int | None, limit: int, *, phrase: bool
+) -> SearchPage:
+    if len(query) > MAX_QUERY_LENGTH:
+        raise InputError(f"A search may have at most {MAX_QUERY_LENGTH:,} characters.")
+    if not (words := fold(query.encode(errors="replace").decode()).split()):
+        raise InputError("There is nothing to search for. Give at least one word.")
+    terms = list(dict.fromkeys(words))
+    in_order = re.compile(r"\s+".join(map(re.escape, words))).search
+    scan = where.document is not None
+    if not scan and max(map(len, terms)) >= search_index.TRIGRAM:
+        catch_up(journal, _CATCH_UP_SECONDS)
+    hits: list[Hit] = []
+    with journal.reading():
+        conditions = job_conditions(journal, where)
+        found = search_index.candidates(journal, terms, conditions, before or 2**62, scan=scan)
+        with closing(found):
+            for job in found:
+                title, text = search_index.words_of(journal, job)
+                folded = fold(title), fold(text)
+                if not all(term in folded[0] or term in folded[1] for term in terms):
+                    continue
+                if phrase and not any(map(in_order, folded)):
+                    continue
+                if len(hits) == limit:
+                    return SearchPage(hits, hits[-1].job.id)
+                hits.append(_hit(journal, job, text, terms, in_order))
+    return SearchPage(hits, None)
+
+
+def _hit(
+    journal: Journal,
+    job: int,
+    text: str,
+    terms: list[str],
+    in_order: Callable[[str], re.Match[str] | None],
+) -> Hit:
+    folded = fold(text)
+    longest_first = sorted(terms, key=len, reverse=True)
+    whole = in_order(folded)
+    starts = (one for one in map(folded.find, longest_first) if one >= 0)
+    start = whole.start() if whole else next(starts, None)  # None: only the title matches
+    first, end = max((start or 0) - _BEFORE, 0), (start or 0) + _AFTER
+    snippet = "…" * (first > 0) + " ".join(text[first:end].split()) + "…" * (end < len(text))
+    any_term = re.compile("|".join(map(re.escape, longest_first)))
+    marks = [one.span() for one in any_term.finditer(fold(snippet))]
+    record, part = load_job(journal, job), _part_at(parts_of_job(journal, job), start)
+    return Hit(record.title, snippet, marks, record, part.operation_id, part.written_at)
+
+
+def _part_at(parts: list[Part], offset: int | None) -> Part:
+    if offset is not None:
+        for part in parts:
+            if part.method == APPEND and (offset := offset - len(part.text or "")) < 0:
+                return part
+    return parts[0]

@@ -1,0 +1,133 @@
+"""All that the journal knows of one job, operation, request, document or batch."""
+
+from datetime import datetime
+from typing import Final, TypeAlias
+
+from msgspec import Struct
+
+from rooqi_queue.core.errors import InputError
+from rooqi_queue.core.ids import request_place
+from rooqi_queue.core.protocol import ANNOTATE, APPEND, CREATE, WRITES
+from rooqi_queue.core.states import State
+from rooqi_queue.journal import log, parts, views
+from rooqi_queue.journal.log_streams import LogEntry
+from rooqi_queue.journal.naming import identify
+from rooqi_queue.journal.parts import Part
+from rooqi_queue.journal.store import Journal
+from rooqi_queue.journal.transcripts import Attempt, BatchDetail, load_transcript
+from rooqi_queue.journal.views import JobRecord
+
+FORGOTTEN: Final = "[forgotten]"
+
+
+class JobDetail(Struct, tag="job"):
+    job: JobRecord
+    text: str  # all of it, written or not
+    parts: list[Part]
+    timeline: list[LogEntry]
+    attempts: list[Attempt]
+
+
+class OperationDetail(Struct, tag="operation"):
+    operation_id: str
+    jobs: list[JobRecord]  # several, if it is a merged request or was replayed
+    text: str
+    parts: list[Part]
+    timeline: list[LogEntry]
+    attempts: list[Attempt]
+
+
+class RequestDetail(Struct, tag="request"):
+    request_id: str
+    attempts: list[Attempt]  # one for each append that was merged into it
+
+
+class DocumentDetail(Struct, tag="document"):
+    document: str
+    title: str | None
+    at: datetime | None
+    text: str  # what we wrote; RooQi's own copy may have been edited since
+    parts: list[Part]  # written
+    unwritten: list[Part]  # queued, and not proven written by then
+    jobs: list[JobRecord]  # the origins of both
+
+
+Detail: TypeAlias = JobDetail | OperationDetail | RequestDetail | DocumentDetail | BatchDetail
+
+
+def _text(chosen: list[Part], *, with_lead_ins: bool = False) -> str:
+    """A note's text, or a line for each annotation."""
+    return "".join(
+        (part.lead_in if with_lead_ins else "")
+        + (FORGOTTEN if part.text is None else part.text)
+        + ("\n" if part.method == ANNOTATE else "")
+        for part in chosen
+        if part.method in (APPEND, ANNOTATE)
+    )
+
+
+def _attempts(journal: Journal, timeline: list[LogEntry]) -> list[Attempt]:
+    sent = [entry for entry in timeline if entry.request_id]
+    wanted = {(entry.request_id, entry.job.id) for entry in sent if entry.job}
+    return [
+        attempt
+        for number in sorted({entry.batch for entry in sent if entry.batch})
+        for attempt in load_transcript(journal, number).attempts
+        if (attempt.request_id, attempt.job) in wanted
+    ]
+
+
+def _job(journal: Journal, number: int) -> JobDetail:
+    own, timeline = parts.parts_of_job(journal, number), log.timeline(journal, [number])
+    record = views.load_job(journal, number)
+    return JobDetail(record, _text(own), own, timeline, _attempts(journal, timeline))
+
+
+def _operation(journal: Journal, uuid: str) -> OperationDetail:
+    own = parts.parts_sent_as(journal, uuid)
+    records = views.load_jobs(journal, {part.job for part in own})
+    sent_as = {None, *(part.merged_as or part.operation_id for part in own)}
+    timeline = [one for one in log.timeline(journal, [*records]) if one.operation_id in sent_as]
+    once = list({part.operation_id: part for part in own}.values())
+    text = _text(once, with_lead_ins=len(once) > 1)
+    return OperationDetail(
+        uuid, [*records.values()], text, own, timeline, _attempts(journal, timeline)
+    )
+
+
+def _request(journal: Journal, uuid: str) -> RequestDetail:
+    batch = load_transcript(journal, request_place(uuid)[0])
+    return RequestDetail(uuid, [one for one in batch.attempts if one.request_id == uuid])
+
+
+def _document(journal: Journal, uuid: str, at: datetime | None) -> DocumentDetail:
+    def by_then(time: datetime | None) -> bool:
+        return time is not None and (at is None or time.timestamp() <= at.timestamp())
+
+    every = views.load_jobs(journal, parts.jobs_of_document(journal, uuid))
+    records = {number: job for number, job in every.items() if by_then(job.created_at)}
+    written: list[Part] = []
+    unwritten: list[Part] = []
+    for part in parts.parts_of_document(journal, [*records]):
+        if part.method in WRITES:
+            is_written = part.state == State.DONE and by_then(part.written_at)
+            (written if is_written else unwritten).append(part)
+    titles = [part.text for part in [*unwritten, *written] if part.method == CREATE]
+    title = (titles[-1] or FORGOTTEN) if titles else None
+    text = _text(written, with_lead_ins=True)
+    return DocumentDetail(uuid, title, at, text, written, unwritten, [*records.values()])
+
+
+def show(journal: Journal, reference: int | str, at: datetime | None) -> Detail:
+    kind, found = identify(journal, reference)
+    if kind == "job" and at:
+        kind, found = "document", views.load_job(journal, found).document
+    if kind == "document":
+        return _document(journal, found, at)
+    if at:
+        raise InputError(f"Only a document can be shown as of a time, and that is {kind} {found}.")
+    if kind == "job":
+        return _job(journal, found)
+    if kind == "operation":
+        return _operation(journal, found)
+    return _request(journal, found) if kind == "request" else load_transcript(journal, found)
