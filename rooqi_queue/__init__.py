@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rooqi_queue.client import Client as Client
     from rooqi_queue.config import Config as Config
+    from rooqi_queue.config.sources import SourceSettings as SourceSettings
     from rooqi_queue.core.errors import BridgeError as BridgeError
     from rooqi_queue.core.errors import InputError as InputError
     from rooqi_queue.core.errors import JournalError as JournalError
@@ -22,7 +23,10 @@ if TYPE_CHECKING:
     from rooqi_queue.core.jobs import PdfPage as PdfPage
     from rooqi_queue.core.jobs import PdfQuery as PdfQuery
     from rooqi_queue.core.jobs import PdfTargets as PdfTargets
+    from rooqi_queue.journal.filters import Filter as Filter
+    from rooqi_queue.journal.naming import AmbiguousError as AmbiguousError
     from rooqi_queue.queue import Queue as Queue
+    from rooqi_queue.sources.report import IngestReport as IngestReport
 
 # Loaded on first use: `rooqi-sim` lives in this package, and must start without any of them.
 _HOMES = {
@@ -30,10 +34,14 @@ _HOMES = {
     for module, names in {
         "client": "Client",
         "config": "Config",
+        "config.sources": "SourceSettings",
         "core.errors": "BridgeError InputError JournalError KeyConflictError NotFoundError "
         "QueueError StateError",
         "core.jobs": "Annotation Append Attach Job Note PdfDocuments PdfPage PdfQuery PdfTargets",
+        "journal.filters": "Filter",
+        "journal.naming": "AmbiguousError",
         "queue": "Queue",
+        "sources.report": "IngestReport",
     }.items()
     for name in names.split()
 }

@@ -195,6 +195,13 @@ def _create_tables() -> None:
     op.create_index(
         "jobs_by_source", "jobs", ["source"], sqlite_where=sa.text("source IS NOT NULL")
     )
+    op.create_index(
+        "jobs_by_provider", "jobs", ["provider"], sqlite_where=sa.text("provider != 'rooqi-queue'")
+    )
+    op.create_index("jobs_by_model", "jobs", ["model"], sqlite_where=sa.text("model != 'none'"))
+    op.create_index(
+        "jobs_by_prompt", "jobs", ["prompt_version"], sqlite_where=sa.text("prompt_version != '1'")
+    )
     op.create_index("jobs_by_state", "jobs", ["state"])
     op.create_table(
         "operations",

@@ -5,7 +5,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Final
 
@@ -70,11 +70,20 @@ class Database:
         self._lock_path = self.beside("lock")
         self._sessions: dict[int, _Session] = {}
         with self.explained():
+            self._unlock_companions()
             if self._revision() != REVISION:
                 self._migrate()
 
     def beside(self, suffix: str) -> Path:
         return self.path.with_name(f"{self.path.name}.{suffix}")
+
+    def _unlock_companions(self) -> None:
+        """Opened while read-only, a journal leaves files that would keep it so once mended."""
+        for suffix in ("-wal", "-shm"):
+            companion = self.path.with_name(self.path.name + suffix)
+            if os.access(self.path, os.W_OK) and not os.access(companion, os.W_OK):
+                with suppress(OSError):
+                    companion.chmod(0o600)
 
     def _revision(self) -> str | None:
         """The file's format, or None if there is no journal yet. It changes nothing."""

@@ -24,8 +24,6 @@ from sqlalchemy import (
 REVISION: Final = "0001"
 APPLICATION_ID: Final = 0x526F6F51  # "RooQ", in the file's header
 
-IS_WAITING: Final = "state IN ('pending', 'uncertain', 'blocked')"
-
 metadata = MetaData()
 
 
@@ -141,6 +139,10 @@ jobs = Table(
     Index("jobs_by_document", "document_id"),
     Index("jobs_by_state", "state"),
     Index("jobs_by_source", "source", sqlite_where=text("source IS NOT NULL")),
+    # A job with the default provenance has no entry in these, and so pays nothing for them.
+    Index("jobs_by_provider", "provider", sqlite_where=text("provider != 'rooqi-queue'")),
+    Index("jobs_by_model", "model", sqlite_where=text("model != 'none'")),
+    Index("jobs_by_prompt", "prompt_version", sqlite_where=text("prompt_version != '1'")),
     Index("jobs_by_item", "item_id", sqlite_where=text("item_id IS NOT NULL")),
 )
 

@@ -7,12 +7,13 @@ from typing import Final, NamedTuple
 from rooqi_queue.core import envelopes
 from rooqi_queue.core.errors import BridgeError, OutOfReach
 from rooqi_queue.core.planner import Memory, Plan, choose
+from rooqi_queue.core.policy import Reason
 from rooqi_queue.core.protocol import Envelope, Transcript, to_json
 from rooqi_queue.core.replies import Verdict
 from rooqi_queue.core.settling import Settlement
 from rooqi_queue.core.states import State
 from rooqi_queue.core.work import Stage
-from rooqi_queue.journal import batches, chains, moves, outlook, steering
+from rooqi_queue.journal import batches, chains, duties, moves, outlook, steering
 from rooqi_queue.worker.reports import MESSAGES, DrainReport, Stop, Window, window_for
 from rooqi_queue.worker.station import Interrupted, Station
 
@@ -54,11 +55,14 @@ class Drain:
         self._detail = self._versionless = ""
 
     def run(self) -> DrainReport:
+        asked_at = self._journal.now()
         try:
             with self._station.taken(self._stop, self._listener or (lambda _: None)):
                 if self._station.recovered:
                     self._tally(self._station.recovered)
-                step = self._begin()
+                # Denying another worker's window, while we waited for it, answers ours too.
+                is_denied = duties.was_denied_since(self._journal, asked_at)
+                step = Stop.DENIED if is_denied else self._begin()
                 while isinstance(step, _Opened):
                     step = self._send(step)
                 self._conclude(stop := step)
@@ -181,6 +185,7 @@ class Drain:
     def _conclude(self, stop: Stop) -> None:
         with self._journal.writing():
             if stop is Stop.STALLED:
+                duties.set_back(self._journal, Reason.STALLED)  # or `work` would try five more
                 # A job is to blame only if RooQi has done other work since it first refused it.
                 fruitful = batches.last_fruitful_batch(self._journal)
                 blameless = [job for job, since in self._blocked.items() if since > fruitful]

@@ -20,7 +20,7 @@ def blocked_append(queue):
 
 
 def ids_of_refused(queue):
-    sent = [one.request["mutation"] for one in queue.bridge.library.requests()]
+    sent = [one.request.get("mutation", {}) for one in queue.bridge.library.requests()]
     return {one["operationID"] for one in sent if one.get("text") == "refused\n"}
 
 
