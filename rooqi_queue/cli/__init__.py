@@ -1,5 +1,6 @@
 """`rooqi-queue`: a thin shell over `Queue`. Exit codes follow `rooqi`: 0, 1 and 64."""
 
+import gc
 import io
 import os
 import sys
@@ -94,4 +95,8 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # launchd and cron set no locale
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    # Collecting during imports and at exit frees nothing, and is a third of a short command's time.
+    gc.set_threshold(100_000)
+    code = run(sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)
