@@ -135,11 +135,9 @@ class FolderScan:
             for key, known in gone.items()
             if key.startswith(folder) and now - (known.deleted_at or now) < _RECENTLY
         }
-        found = match(
-            [likeness for key in new if (likeness := self._likeness_now(key))],
-            [self._likeness_before(key, known) for key, known in gone.items()],
-            near,
-        )
+        old = [self._likeness_before(key, known) for key, known in gone.items()]
+        sketches = {one.digest: one.sketch for one in old}  # making one costs more than reading
+        found = match([one for key in new if (one := self._likeness_now(key, sketches))], old, near)
         if not found or scan.stop.is_set():
             return []
         with journal.writing():
@@ -156,7 +154,7 @@ class FolderScan:
         displaced = {}
         for key, known in self._known.items():
             if key in self._seen and (known.stamp or "").partition(" ")[0] in inodes:
-                before, now = self._likeness_before(key, known), self._likeness_now(key)
+                before, now = self._likeness_before(key, known), self._likeness_now(key, {})
                 if now and similarity(before.sketch, now.sketch) < SAME_NOTE:
                     displaced[key] = known
         return displaced
@@ -166,11 +164,12 @@ class FolderScan:
             likeness = sync.likeness_of(self._journal, known.id)
         return Likeness(key, likeness[TEXT_DIGEST], likeness[SKETCH])
 
-    def _likeness_now(self, key: bytes) -> Likeness | None:
+    def _likeness_now(self, key: bytes, sketches: dict[bytes, bytes]) -> Likeness | None:
         if key not in self._files or self._scan.stop.is_set():
             return None
         try:
             _, text = read_note(self._files[key].path, self._scan.source.encoding)
         except InputError:
             return None  # it is reported when its turn comes
-        return Likeness(key, hashlib.sha256(text.encode()).digest(), sketch(text))
+        digest = hashlib.sha256(text.encode()).digest()
+        return Likeness(key, digest, sketches.get(digest) or sketch(text))

@@ -10,7 +10,9 @@ from rooqi_queue.sources.items import MAX_NOTE_BYTES, printable_name, read_text
 # A title is looked for this far into a file, which bounds the time spent on its YAML.
 _HEAD_CHARACTERS = 64 * 1024
 _FRONT_MATTER = re.compile(r"\s*+---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
-_TITLE_LINE = re.compile(r"^title[ \t]*:[ \t]*(\w.*)", re.IGNORECASE | re.MULTILINE)
+# As it is typed: with a Chinese keyboard's colon, a no-break space, or no space.
+_TITLE_KEY = re.compile(r"^title[^\S\n]*+[:：][^\S\n]*", re.IGNORECASE | re.MULTILINE)
+_TITLE_LINE = re.compile(r"^title: (\w.*)", re.MULTILINE)
 _HEADING = re.compile(r"\s*+(?:#{1,6}[ \t\u3000]++(.*)|(.++)\n=+[ \t]*$)", re.MULTILINE)
 _NOT_FOR_A_TITLE = re.compile(r"(?:\x1b\[[\d;]*m|[\x00-\x20\x7f-\x9f\u2028\u2029\ud800-\udfff])+")
 
@@ -53,6 +55,7 @@ def _declared_title(front_matter: str) -> str:
         return ""
     import yaml
 
+    front_matter = _TITLE_KEY.sub("title: ", front_matter)
     try:
         # Composing builds no values: `007` and `yes` stay as written, and no alias is expanded.
         root = yaml.compose(front_matter, yaml.BaseLoader)

@@ -25,6 +25,8 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("---\ntitle: |\n  two\n  lines\n---\n", "two lines"),
         ('---\ntitle: "a\\ud800\\0b"\n---\n', "a b"),
         ("---\ntitle: 2024-01-01\n---\n", "2024-01-01"),
+        ("---\ntitle:\xa0Pasted\n---\n", "Pasted"),
+        ("---\ntitle：笔记\ntags: [a]\n---\n", "笔记"),
         ("---\ntitle: 007\n---\n", "007"),
         ("---\ntitle: yes\n---\n", "yes"),
         ("---\ntitle:\n---\n\n# Heading\n", "Heading"),
