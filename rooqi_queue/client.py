@@ -1,38 +1,34 @@
 """`Queue`'s methods, for a journal behind `rooqi-queue serve`."""
 
 import os
-import time
 import uuid
 from collections.abc import Iterable, Iterator
-from decimal import Decimal
+from datetime import datetime
 from itertools import islice
-from typing import Any, Final, Self, TypeVar, cast
+from typing import Final, Self, cast
 from urllib.parse import quote
 
-import httpx
-import msgspec
+from msgspec.structs import asdict, replace
 
 from rooqi_queue.api.enqueueing import MAX_SUBMISSION_BYTES
 from rooqi_queue.api.steering import Steering
 from rooqi_queue.api.working import SourceStatus, WorkerStatus
+from rooqi_queue.audit.search import SearchPage
+from rooqi_queue.audit.show import Detail
 from rooqi_queue.audit.verify import Verification
-from rooqi_queue.bridge.relay import connect, problem_in
-from rooqi_queue.core.errors import InputError, JournalError, QueueError
+from rooqi_queue.connection import Connection
 from rooqi_queue.core.jobs import Job
-from rooqi_queue.core.protocol import encode_json
 from rooqi_queue.core.submission import parse_submission
+from rooqi_queue.journal.filters import Filter
 from rooqi_queue.journal.intake import Receipt
+from rooqi_queue.journal.log import LogPage
 from rooqi_queue.journal.outlook import Status
 from rooqi_queue.journal.steering import Cancelled
 from rooqi_queue.journal.views import JobRecord
-from rooqi_queue.wire import MAX_PAGE, PROBLEMS, Page
+from rooqi_queue.wire import MAX_PAGE, Page
 from rooqi_queue.worker.reports import DrainPlan, DrainReport
 
-T = TypeVar("T")
-
-_ERRORS: Final = {name: kind for kind, (_, name) in PROBLEMS.items()}
-_PASSING: Final = (502, 503, 504)
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
+_EVERYTHING: Final = Filter()
 
 
 class Client:
@@ -43,18 +39,15 @@ class Client:
     """
 
     def __init__(self, url: str, token: str, *, timeout: float = 60, retry_for: float = 10) -> None:
-        if not url.startswith(("http://", "https://")):
-            raise InputError("url must start with http:// or https://")
-        self._http, self._retry_for = connect(url, token, timeout), retry_for
+        self._server = Connection(url, token, timeout, retry_for)
 
     def enqueue(self, job: Job) -> Receipt:
-        key = None if job.key else _new_key()
-        return _decode(Receipt, self._send("POST", "/v1/jobs", body=_zoned(job), key=key))
+        return self._server.post(Receipt, "/v1/jobs", _zoned(job), None if job.key else _new_key())
 
     def enqueue_many(self, jobs: Iterable[Job]) -> list[Receipt]:
         """All of them or none, in one request."""
         body = [_zoned(job) for job in jobs]
-        return _decode(list[Receipt], self._send("POST", "/v1/jobs/bulk", body, _new_key()))
+        return self._server.post(list[Receipt], "/v1/jobs/bulk", body, _new_key())
 
     def submit(self, path: str | os.PathLike[str]) -> list[Receipt]:
         """The file is read here, not by the server."""
@@ -66,7 +59,7 @@ class Client:
         return self.enqueue_many(job for _, job in parse_submission(text))
 
     def job(self, job: int | str) -> JobRecord:
-        return self._get(JobRecord, f"/v1/jobs/{_named(job)}")
+        return self._server.get(JobRecord, f"/v1/jobs/{_named(job)}")
 
     def jobs(
         self,
@@ -76,130 +69,93 @@ class Client:
         before: int | None = None,
         limit: int | None = 100,
     ) -> list[JobRecord]:
-        pages = self._pages(Page[JobRecord], "/v1/jobs", limit, before, state=state, source=source)
-        return list(pages)
+        def every(cursor: int | str | None) -> Iterator[JobRecord]:
+            query = {"state": state, "source": source, "limit": min(limit or MAX_PAGE, MAX_PAGE)}
+            while True:
+                page = self._server.get(Page[JobRecord], "/v1/jobs", cursor=cursor, **query)
+                yield from page.items
+                if (cursor := page.next) is None:
+                    return
+
+        return list(islice(every(before or None), limit))
 
     def wait(self, job: int | str, timeout: float | None = None) -> JobRecord:
         return Steering.wait(cast(Steering, self), job, timeout)  # it needs only `job`
 
     def status(self) -> Status:
-        return self._get(Status, "/v1/status")
+        return self._server.get(Status, "/v1/status")
 
     def worker_status(self) -> WorkerStatus:
-        return self._get(WorkerStatus, "/v1/worker")
+        return self._server.get(WorkerStatus, "/v1/worker")
 
     def sources(self) -> list[SourceStatus]:
-        return self._get(list[SourceStatus], "/v1/sources")
+        return self._server.get(list[SourceStatus], "/v1/sources")
 
     def plan(self, batches: int = 50) -> DrainPlan:
-        return self._get(DrainPlan, "/v1/plan", batches=batches)
+        return self._server.get(DrainPlan, "/v1/plan", batches=batches)
 
     def drain(self, max_approvals: int | None = None) -> DrainReport:
         """It waits for as long as the approvals take."""
-        return self._act(DrainReport, "/v1/drain", max_approvals=max_approvals)
+        return self._server.post_once(DrainReport, "/v1/drain", max_approvals=max_approvals)
 
     def retry(self, job: int | str | None = None) -> list[int]:
-        return self._act(list[int], "/v1/retry" if job is None else f"/v1/jobs/{_named(job)}/retry")
+        return self._server.post_once(
+            list[int], "/v1/retry" if job is None else f"/v1/jobs/{_named(job)}/retry"
+        )
 
     def cancel(self, job: int | str) -> list[Cancelled]:
-        return self._act(list[Cancelled], f"/v1/jobs/{_named(job)}/cancel")
+        return self._server.post_once(list[Cancelled], f"/v1/jobs/{_named(job)}/cancel")
 
     def resolve(self, job: int | str, *, present: bool) -> list[int]:
-        return self._act(list[int], f"/v1/jobs/{_named(job)}/resolve", present=present)
+        return self._server.post_once(list[int], f"/v1/jobs/{_named(job)}/resolve", present=present)
 
     def pause(self) -> None:
-        self._send("POST", "/v1/pause")
+        self._server.send("POST", "/v1/pause")
 
     def resume(self) -> None:
-        self._send("POST", "/v1/resume")
+        self._server.send("POST", "/v1/resume")
+
+    def show(self, id: int | str, *, at: datetime | None = None) -> Detail:
+        return self._server.get(cast(type[Detail], Detail), f"/v1/show/{_named(id)}", at=at)
+
+    def log(
+        self,
+        where: Filter = _EVERYTHING,
+        *,
+        before: str | None = None,
+        after: str | None = None,
+        limit: int = 50,
+    ) -> LogPage:
+        query = asdict(where) | {"before": before, "after": after, "limit": limit}
+        return self._server.get(LogPage, "/v1/log", **query)
+
+    def search(
+        self,
+        query: str,
+        where: Filter = _EVERYTHING,
+        *,
+        phrase: bool = False,
+        before: int | None = None,
+        limit: int = 20,
+    ) -> SearchPage:
+        options = asdict(where) | {"phrase": phrase, "before": before, "limit": limit}
+        return self._server.get(SearchPage, "/v1/search", query=query, **options)
+
+    def export(self, where: Filter = _EVERYTHING, *, format: str = "jsonl") -> Iterator[bytes]:
+        """The file's lines, as they arrive."""
+        return self._server.lines("/v1/export", format=format, **asdict(where))
 
     def verify(self, head: str | None = None) -> Verification:
-        return self._get(Verification, "/v1/verify", head=head)
+        return self._server.get(Verification, "/v1/verify", head=head)
 
     def close(self) -> None:
-        self._http.close()
+        self._server.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _get(self, kind: type[T], path: str, **query: Any) -> T:
-        return _decode(kind, self._send("GET", path, query=query))
-
-    def _act(self, kind: type[T], path: str, **query: Any) -> T:
-        return _decode(kind, self._send("POST", path, query=query, is_repeatable=False))
-
-    def _pages(
-        self, kind: type[Page[T]], path: str, most: int | None, start: int | None, **query: Any
-    ) -> Iterator[T]:
-        def every(cursor: int | str | None) -> Iterator[T]:
-            size = min(most or MAX_PAGE, MAX_PAGE)
-            while True:
-                page = self._get(kind, path, cursor=cursor, limit=size, **query)
-                yield from page.items
-                if (cursor := page.next) is None:
-                    return
-
-        return islice(every(start or None), most)
-
-    def _send(
-        self,
-        method: str,
-        path: str,
-        body: object = None,
-        key: str | None = None,
-        *,
-        query: dict[str, Any] | None = None,
-        is_repeatable: bool = True,
-    ) -> httpx.Response:
-        request = self._http.build_request(
-            method,
-            path,
-            params={name: value for name, value in (query or {}).items() if value is not None},
-            content=None if body is None else encode_json(body),
-            headers={"Content-Type": "application/json"}
-            | ({"Idempotency-Key": key} if key else {}),
-            # What cannot be asked again is waited for.
-            timeout=self._http.timeout if is_repeatable else httpx.Timeout(10, read=None),
-        )
-        end, pause, was_sent = time.monotonic() + self._retry_for, _FIRST_PAUSE, False
-        while True:
-            try:
-                response = self._http.send(request)
-                if response.status_code not in _PASSING:
-                    return _checked(response)
-                cause, was_sent = problem_in(response).detail, True
-            except httpx.RequestError as error:
-                cause = f"{type(error).__name__}: {error}"
-                was_sent |= not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
-            if time.monotonic() + pause > end or (was_sent and not is_repeatable):
-                raise JournalError(
-                    f"The server at {request.url.netloc.decode()} failed ({cause}). "
-                    + _fate(was_sent and method != "GET", key)
-                )
-            time.sleep(pause)
-            pause = min(2 * pause, _LONGEST_PAUSE)
-
-
-def _fate(may_have_changed: bool, key: str | None) -> str:
-    if not may_have_changed:
-        return "Nothing was changed."
-    keyed = f" A job without a key of its own was sent under one that begins {key}." if key else ""
-    return f"It may have done what was asked.{keyed}"
-
-
-def _checked(response: httpx.Response) -> httpx.Response:
-    if response.is_success:
-        return response
-    problem = problem_in(response)
-    default = InputError if response.is_client_error else QueueError
-    raise _ERRORS.get(problem.type, default)(problem.detail)
-
-
-def _decode(kind: type[T], response: httpx.Response) -> T:
-    return msgspec.json.Decoder(kind, float_hook=Decimal).decode(response.content)
 
 
 def _new_key() -> str:
@@ -216,4 +172,4 @@ def _zoned(job: Job) -> Job:
     """A time with no zone is the caller's local time, which the server's may not be."""
     if job.not_before is None or job.not_before.tzinfo:
         return job
-    return msgspec.structs.replace(job, not_before=job.not_before.astimezone())
+    return replace(job, not_before=job.not_before.astimezone())

@@ -25,7 +25,7 @@ RECONNECT_SECONDS: Final = 10.0
 _PAUSE: Final = 0.2
 _TIMEOUT: Final = httpx.Timeout(10, connect=5)
 _STATUS_TIMEOUT: Final = httpx.Timeout(40, connect=5)  # `status` itself may take 30
-_GATEWAY_ERRORS: Final = (502, 503, 504)  # a proxy in front of the relay cannot reach it
+GATEWAY_ERRORS: Final = (502, 503, 504)  # as from a proxy that cannot reach the server
 _RUNNING, _BUSY = 202, 409
 
 
@@ -110,7 +110,7 @@ class RelayBridge(Bridge):
         self, method: str, path: str, body: bytes | None = None, timeout: httpx.Timeout = _TIMEOUT
     ) -> httpx.Response:
         response = self._http.request(method, path, content=body, timeout=timeout)
-        if response.status_code in _GATEWAY_ERRORS:
+        if response.status_code in GATEWAY_ERRORS:
             raise httpx.ProxyError(f"its proxy answered {response.status_code}")
         return response
 

@@ -8,10 +8,11 @@ import re
 from collections.abc import Collection
 from contextlib import suppress
 from ipaddress import ip_address
-from typing import Annotated, Any, Final
+from typing import Any, Final
 
-from fastapi import Depends, FastAPI, HTTPException, Request, Response
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi import FastAPI, HTTPException, Response
+from fastapi.requests import HTTPConnection
+from fastapi.security import HTTPBearer
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -96,14 +97,16 @@ def new_app(token: str, most_bytes: int, **options: Any) -> FastAPI:
     return app
 
 
-async def require_token(
-    request: Request,
-    given: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
-) -> None:
-    if given is None or not is_same(given.credentials, request.app.state.token):
-        cause = "The token is wrong" if given else "Send `Authorization: Bearer TOKEN`"
-        raise HTTPException(
-            401,
-            f"{cause}. The server's own command prints it, when given --show-token.",
-            {"WWW-Authenticate": "Bearer"},
-        )
+class _TokenCheck(HTTPBearer):
+    async def __call__(self, request: HTTPConnection) -> None:
+        given = await super().__call__(request)
+        if given is None or not is_same(given.credentials, request.app.state.token):
+            cause = "The token is wrong" if given else "Send `Authorization: Bearer TOKEN`"
+            raise HTTPException(
+                401,
+                f"{cause}. The server's own command prints it, when given --show-token.",
+                {"WWW-Authenticate": "Bearer"},
+            )
+
+
+require_token = _TokenCheck(scheme_name="token", auto_error=False)

@@ -1,10 +1,97 @@
 """The history over HTTP. Nothing here opens a window."""
 
+from itertools import chain
+from typing import Annotated, Final, Literal
+
+from fastapi import Depends, Query, Response
+from fastapi.responses import StreamingResponse
+
+from rooqi_queue.audit.search import SearchPage
+from rooqi_queue.audit.show import Detail
 from rooqi_queue.audit.verify import Verification
-from rooqi_queue.web.routing import Api
+from rooqi_queue.journal.filters import Filter, parse_moment
+from rooqi_queue.journal.log import LogPage
+from rooqi_queue.web.jobs import JobState
+from rooqi_queue.web.routing import Api, Limit
 from rooqi_queue.web.service import TheQueue
 
 api = Api()
+
+_MEDIA_TYPES: Final = {"jsonl": "application/x-ndjson", "csv": "text/csv"}
+_CHUNK_BYTES: Final = 256 * 1024
+
+Moment = Annotated[str | None, Query(description="A date, a date and time, or a span such as 2h.")]
+
+
+def _filter(
+    queue: TheQueue,
+    since: Moment = None,
+    until: Moment = None,
+    document: str | None = None,
+    source: str | None = None,
+    state: JobState | None = None,
+    provider: str | None = None,
+    model: str | None = None,
+    prompt_version: str | None = None,
+) -> Filter:
+    now = queue.journal.now()
+    author = {"provider": provider, "model": model, "prompt_version": prompt_version}
+    return Filter.parse(
+        now, since=since, until=until, document=document, source=source, state=state, **author
+    )
+
+
+Where = Annotated[Filter, Depends(_filter)]
+
+
+@api.route("GET", "/v1/show/{id:key}")
+def show(queue: TheQueue, id: str, at: Moment = None) -> Detail:
+    """Everything about a job, operation, request, document or batch, by any of its IDs."""
+    moment = parse_moment(at, queue.journal.now(), end_of_day=True) if at else None
+    return queue.show(id, at=moment)
+
+
+@api.route("GET", "/v1/log")
+def log(
+    queue: TheQueue,
+    where: Where,
+    before: str | None = None,
+    after: str | None = None,
+    limit: Limit = 50,
+) -> LogPage:
+    """The latest entries. `before` takes a page's `older`, and `after` its `newer`."""
+    return queue.log(where, before=before, after=after, limit=limit)
+
+
+@api.route("GET", "/v1/search")
+def search(
+    queue: TheQueue,
+    query: str,
+    where: Where,
+    phrase: bool = False,
+    before: int | None = None,
+    limit: Limit = 20,
+) -> SearchPage:
+    """Jobs whose title and text hold every word. `before` takes a page's `older`."""
+    return queue.search(query, where, phrase=phrase, before=before, limit=limit)
+
+
+@api.route(
+    "GET", "/v1/export", answers={200: {"content": {one: {} for one in _MEDIA_TYPES.values()}}}
+)
+def export(queue: TheQueue, where: Where, format: Literal["jsonl", "csv"] = "jsonl") -> Response:
+    """All that was sent, oldest first, each with its request and envelope."""
+    lines = queue.export(where, format=format)
+
+    def next_chunk() -> bytes:  # each costs a trip to a thread, so one line would be too little
+        chunk = bytearray()
+        while len(chunk) < _CHUNK_BYTES and (line := next(lines, None)):
+            chunk += line
+        return bytes(chunk)
+
+    # The first is read now, while an error can still be the reply.
+    chunks = chain([next_chunk()], iter(next_chunk, b""))
+    return StreamingResponse(chunks, media_type=_MEDIA_TYPES[format])
 
 
 @api.route("GET", "/v1/verify")

@@ -1,17 +1,18 @@
 """Enqueueing over HTTP, by the IETF's Idempotency-Key draft. A reply follows the commit."""
 
 import re
+from collections.abc import Callable
 from itertools import islice
-from typing import Annotated, Any, Final
+from typing import Any, Final
 
-from fastapi import Depends, Header, HTTPException, Request, Response
+from fastapi import HTTPException, Request, Response
 from msgspec.structs import replace
 
 from rooqi_queue.core.errors import InputError
 from rooqi_queue.core.jobs import MAX_KEY_LENGTH, Job, check_name
 from rooqi_queue.core.submission import json_values, to_job
 from rooqi_queue.journal.intake import Receipt
-from rooqi_queue.web.routing import Api, Body, content, reply
+from rooqi_queue.web.routing import Api, Body, Handler, content, reply
 from rooqi_queue.web.service import TheQueue
 from rooqi_queue.wire import MAX_BULK_JOBS
 
@@ -20,18 +21,13 @@ api = Api()
 _QUOTED: Final = re.compile(r'"((?:[^"\\]|\\["\\])*)"').fullmatch  # a string of RFC 8941
 
 
-async def _key(
-    request: Request,
-    header: Annotated[
-        str | None, Header(alias="Idempotency-Key", description="One key, quoted or bare.")
-    ] = None,
-) -> str | None:
-    if header is None:
+def _key_in(request: Request) -> str | None:
+    if not (headers := request.headers.getlist("idempotency-key")):
         return None
     try:
-        if len(request.headers.getlist("idempotency-key")) > 1:
+        if len(headers) > 1:
             raise InputError("the header is given more than once")
-        key = header.encode("latin-1").decode()
+        key = headers[0].encode("latin-1").decode()
         if key.startswith('"'):
             if not (quoted := _QUOTED(key)):
                 raise InputError("its quotes or backslashes are malformed")
@@ -40,9 +36,6 @@ async def _key(
     except ValueError as error:
         raise HTTPException(400, f"Idempotency-Key: {error}. Nothing was queued.") from None
     return key
-
-
-Key = Annotated[str | None, Depends(_key)]
 
 
 def _values_in(body: bytes, most: int) -> list[Any]:
@@ -64,33 +57,41 @@ def _job_from(value: Any, default_key: str | None) -> Job:
     return replace(to_job(value), key=default_key)  # one of the vendor's requests
 
 
-def _answers(kind: Any) -> dict[int, Any]:
-    return {
-        201: {"description": "New, and journaled.", **content(kind)},
-        200: {"description": "A repeat: it was journaled before.", **content(kind)},
-    }
+def _route(path: str, body: Any, answer: Any) -> Callable[[Handler], Handler]:
+    header = {"name": "Idempotency-Key", "in": "header", "schema": {"type": "string"}}
+    return api.route(
+        "POST",
+        path,
+        answers={
+            201: {"description": "New, and journaled.", **content(answer)},
+            200: {"description": "A repeat: it was journaled before.", **content(answer)},
+        },
+        requestBody={"required": True, **content(body)},
+        parameters=[header | {"description": "One key, quoted or bare."}],
+    )
 
 
-@api.route("POST", "/v1/jobs", body=Job, answers=_answers(Receipt))
-def enqueue(queue: TheQueue, body: Body, key: Key) -> Response:
+# It reads the request itself: FastAPI's dependencies would cost as much as the rest.
+@_route("/v1/jobs", Job, Receipt)
+async def enqueue(request: Request) -> Response:
     """Journal one job. The same key with other content gets 422."""
-    value, *more = _values_in(body, 1)
+    key, (value, *more) = _key_in(request), _values_in(await request.body(), 1)
     if more or isinstance(value, list):
         raise InputError("This takes one job. Send several to /v1/jobs/bulk.")
     job = _job_from(value, key)
     if key not in (None, job.key):
         raise InputError("The Idempotency-Key header and the job's `key` differ. Give one.")
-    receipt = queue.enqueue(job)
+    receipt = await request.app.state.service.commits.enqueue(job)
     return reply(receipt, 201 if receipt.new else 200, {"Location": f"/v1/jobs/job:{receipt.id}"})
 
 
-@api.route("POST", "/v1/jobs/bulk", body=list[Job], answers=_answers(list[Receipt]))
-def enqueue_many(queue: TheQueue, body: Body, key: Key) -> Response:
+@_route("/v1/jobs/bulk", list[Job], list[Receipt])
+def enqueue_many(request: Request, queue: TheQueue, body: Body) -> Response:
     """Journal an array or JSON Lines of jobs, or the vendor's requests: all of them or none.
 
     With an Idempotency-Key `K`, the nth job gets the key `K/n` unless it has its own.
     """
-    values = _values_in(body, MAX_BULK_JOBS)
+    key, values = _key_in(request), _values_in(body, MAX_BULK_JOBS)
     if len(values) == 1 and isinstance(values[0], list):
         values = values[0]
     if len(values) > MAX_BULK_JOBS:

@@ -73,7 +73,7 @@ class Api:
         self.router = APIRouter()
 
     def route(
-        self, method: str, path: str, *, body: Any = None, answers: dict[int, Any] | None = None
+        self, method: str, path: str, *, answers: dict[int, Any] | None = None, **openapi: Any
     ) -> Callable[[Handler], Handler]:
         def add(handler: Handler) -> Handler:
             result = get_type_hints(handler)["return"]
@@ -90,7 +90,7 @@ class Api:
                 response_class=Response,
                 status_code=next(iter(described)),
                 responses={**described, "4XX": trouble, "503": trouble},  # type: ignore[dict-item]
-                openapi_extra=body and {"requestBody": {"required": True, **content(body)}},
+                openapi_extra=openapi,
             )
             return handler
 

@@ -10,6 +10,7 @@ from fastapi import Depends, Request
 
 from rooqi_queue.core.errors import QueueError, StateError
 from rooqi_queue.queue import Queue
+from rooqi_queue.web.group_commit import GroupCommit
 from rooqi_queue.worker.reports import DrainReport
 
 log = logging.getLogger(__name__)
@@ -20,6 +21,7 @@ _STANDBY_POLL: Final = 0.5
 class Service:
     def __init__(self, queue: Queue, stop: Event) -> None:
         self.queue, self._stop = queue, stop
+        self.commits = GroupCommit(queue)
         self._wake, self._draining = Event(), Lock()
         self._worker = Thread(target=self._work, name="worker")
 

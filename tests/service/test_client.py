@@ -18,6 +18,7 @@ from rooqi_queue import (
     Queue,
     StateError,
 )
+from rooqi_queue.journal.filters import Filter
 from rooqi_queue.simulator import Faults
 
 PDF = "AAAAAAAA-0000-4000-8000-000000000001"
@@ -109,3 +110,30 @@ def test_a_lost_reply_is_asked_for_again_only_where_that_is_safe(site, monkeypat
     with pytest.raises(JournalError, match="may have done"):
         site.client.cancel(1)
     assert len(sent) == 5 and len(site.queue.jobs()) == 3
+
+
+def test_the_history_is_the_same_from_afar(site):
+    client, queue = site.client, site.queue
+    client.enqueue_many(
+        Note(title=f"第{number}章", text="春眠\u2028不觉晓\n" * 250, key=f"书/{number}", model="m")
+        for number in range(40)
+    )
+    client.drain()
+    where = Filter(model="m", since=datetime.now().astimezone() - timedelta(hours=1))
+    attempt = queue.show(1).attempts[0]
+    for name in (1, "书/2", "batch:1", attempt.document, attempt.request_id, attempt.operation_id):
+        assert client.show(name) == queue.show(name)
+    assert client.show(1, at=where.since).text == ""
+
+    page = client.log(where, limit=7)
+    assert page == queue.log(where, limit=7)
+    assert client.log(where, before=page.older) == queue.log(where, before=page.older)
+    found = client.search("不觉晓", where, limit=30)
+    assert found == queue.search("不觉晓", where, limit=30)
+    assert len(client.search("不觉晓", before=found.older).hits) == 10
+    assert client.search("不觉晓", Filter(model="other")).hits == []
+
+    assert list(client.export(where)) == list(queue.export(where)) != []
+    assert b"".join(client.export(format="csv")) == b"".join(queue.export(format="csv"))
+    with pytest.raises(NotFoundError):
+        client.export(Filter(document="nothing"))

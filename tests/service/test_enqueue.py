@@ -1,6 +1,9 @@
+import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+from rooqi_queue import KeyConflictError, Note
+from rooqi_queue.web.group_commit import GroupCommit
 from tests.service.servers import http_to
 
 NOTE = {"kind": "note", "title": "阅读笔记", "text": "第一章"}
@@ -88,3 +91,18 @@ def test_racing_clients_make_one_note_for_each_key(site):
     assert len({(key, job) for key, _, job in results}) == 32
     assert site.client.drain().approvals == 4
     assert site.bridge.notes() == sorted((f"k{n}", f"text of k{n}") for n in range(32))
+
+
+def test_jobs_that_share_a_commit_each_get_their_own_answer(queue):
+    async def post_together(*titles):
+        commits = GroupCommit(queue)
+        posts = [commits.enqueue(Note(title=title, key=title[0])) for title in titles]
+        return await asyncio.gather(*posts, return_exceptions=True)
+
+    events = queue.journal.head()[0]
+    together = asyncio.run(post_together("a", "b", "a"))
+    assert [(one.id, one.new) for one in together] == [(1, True), (2, True), (1, False)]
+    assert queue.journal.head()[0] == events + 1
+
+    before, refused, after = asyncio.run(post_together("c", "a, changed", "d"))
+    assert (before.id, type(refused), after.id) == (3, KeyConflictError, 4)
