@@ -13,7 +13,7 @@ from msgspec import Struct
 from rooqi_queue.core.errors import InputError
 from rooqi_queue.core.protocol import APPEND
 from rooqi_queue.journal import search_index
-from rooqi_queue.journal.filters import Filter, job_conditions
+from rooqi_queue.journal.filters import Filter
 from rooqi_queue.journal.parts import Part, parts_of_job
 from rooqi_queue.journal.search_index import fold
 from rooqi_queue.journal.store import Journal
@@ -58,13 +58,11 @@ def search(
         raise InputError("There is nothing to search for. Give at least one word.")
     terms = list(dict.fromkeys(words))
     in_order = re.compile(r"\s+".join(map(re.escape, words))).search
-    scan = where.document is not None
-    if not scan and max(map(len, terms)) >= search_index.TRIGRAM:
+    if search_index.trigram_query(terms):
         catch_up(journal, _CATCH_UP_SECONDS)
     hits: list[Hit] = []
     with journal.reading():
-        conditions = job_conditions(journal, where)
-        found = search_index.candidates(journal, terms, conditions, before or 2**62, scan=scan)
+        found = search_index.candidates(journal, terms, where, before or 2**62)
         with closing(found):
             for job in found:
                 title, text = search_index.words_of(journal, job)

@@ -30,6 +30,7 @@ from rooqi_queue.journal.store import Journal
 
 Condition = ColumnElement[bool]
 
+_FEW_JOBS: Final = 1_000  # so few that it pays to start from them
 _FAR_FUTURE: Final = 2**37
 _USUAL: Final = {"state": State.DONE, "source": None, **asdict(Provenance())}
 
@@ -97,6 +98,13 @@ def documents_named(journal: Journal, name: str) -> list[int]:
     if rows := fetch(journal, by_key.union(by_uuid)).fetchall():
         return [row[0] for row in rows]
     raise NotFoundError(f"{name!r:.80} is neither a document's UUID nor a key in this journal.")
+
+
+def newest_jobs(journal: Journal, conditions: list[Condition]) -> tuple[list[int], bool]:
+    """The latest jobs that meet the conditions, and whether those are all of them."""
+    chosen = select(jobs.c.id).where(*conditions).order_by(jobs.c.id.desc()).limit(_FEW_JOBS)
+    numbers = [row[0] for row in fetch(journal, chosen)]
+    return numbers, len(numbers) < _FEW_JOBS
 
 
 def in_period(time: Any, where: Filter) -> list[Condition]:

@@ -6,11 +6,10 @@ from itertools import chain, islice
 from typing import Final
 
 from msgspec import Struct
-from sqlalchemy import select
 
 from rooqi_queue.core.errors import InputError
 from rooqi_queue.journal.batches import find_open_batch
-from rooqi_queue.journal.filters import Filter, among, fetch, job_conditions
+from rooqi_queue.journal.filters import Filter, among, job_conditions, newest_jobs
 from rooqi_queue.journal.log_streams import (
     OTHER,
     QUEUED,
@@ -28,7 +27,6 @@ from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.views import load_jobs
 
 _STREAMS: Final = (QUEUED, SENT, OTHER)
-_FEW_JOBS: Final = 1_000
 _ALL: Final = 2**62
 
 # A key in each stream. So paging misses nothing, even where the clock was set back.
@@ -89,11 +87,11 @@ def page_before(journal: Journal, where: Filter, before: str | None, limit: int)
     if before is not None:
         high = list(map(min, high, _decode(before)))
     streams = _streams(journal, where, limit + 1, backwards=True)
-    if streams.conditions:
-        sample = select(jobs.c.id).where(*streams.conditions).order_by(jobs.c.id.desc())
-        few = [row[0] for row in fetch(journal, sample.limit(_FEW_JOBS))]
-        if len(few) < _FEW_JOBS:
-            streams.conditions, streams.is_sparse = [jobs.c.id.in_(among(few))], True
+    newest, streams.is_sparse = (
+        newest_jobs(journal, streams.conditions) if streams.conditions else ([], False)
+    )
+    if streams.is_sparse:  # spare finding them again
+        streams.conditions = [jobs.c.id.in_(among(newest))]
 
     def span(stream: int, found: list[Row]) -> tuple[Key, Key]:
         """Once there are rows enough for the page, nothing older than those need be read."""
@@ -102,7 +100,10 @@ def page_before(journal: Journal, where: Filter, before: str | None, limit: int)
 
     queued = streams.queued(span(QUEUED, []))
     band = range((queued[-1].key if len(queued) > limit else low[QUEUED])[0], high[QUEUED][0])
-    sent = streams.sent(span(SENT, queued), (band, [row.key[0] for row in queued]))
+    chosen = [row.key[0] for row in queued]
+    if newest and newest[-1] <= band.stop:
+        band, chosen = range(min(band.start, newest[-1]), _ALL), chosen + newest
+    sent = streams.sent(span(SENT, queued), (band, chosen))
     other = streams.other(span(OTHER, _merged([queued, sent], limit + 1, backwards=True)))
     rows = _merged([queued, sent, other], limit + 1, backwards=True)
     older = list(high)

@@ -85,7 +85,9 @@ def key_at(journal: Journal, stream: int, time: datetime | None) -> Key:
     numbers = range(1, (journal.scalar(last) or 0) + 1)
     if time is None:
         return key_of(stream, numbers.stop)
-    place = bisect_left(numbers, time, key=lambda one: moment(journal.scalar(time_of, id=one)))
+    place = bisect_left(
+        numbers, time.astimezone(), key=lambda one: moment(journal.scalar(time_of, id=one))
+    )
     return key_of(stream, place + 1)
 
 
@@ -98,7 +100,7 @@ class Streams(Struct):
     lookups: list[Condition] | None  # on batches
     most: int
     backwards: bool
-    is_sparse: bool = False  # the conditions choose so few jobs that it pays to start from them
+    is_sparse: bool = False  # the conditions choose few jobs
 
     def _first(self, query: Select[Any], time: Any, *key: Any) -> list[Any]:
         order = [one.desc() if self.backwards else one for one in key]
@@ -128,11 +130,14 @@ class Streams(Struct):
             resolved = select(events.c.job_id).where(*is_resolved, its_job.exists())
             rows = self._attempts_of(among(chosen).union(resolved), span)
             end = (self.journal.scalar(_LAST_OPERATION) or 0) + 1
-            first, after = (
+            (oldest,) = fetch(
+                self.journal, select(func.min(jobs.c.id)).where(*self.conditions)
+            ).fetchone()
+            start, first, after = (
                 self.journal.scalar(_FIRST_OPERATION, job=job) or end
-                for job in (band.start, band.stop)
+                for job in (oldest, band.start, band.stop)
             )
-            for numbers in (range(1, first), range(after, end)):
+            for numbers in (range(start, first), range(after, end)):
                 rows += self._attempts_in(numbers, span, is_chosen)
         else:
             rows = self._attempts(span, attempts.c.batch_id, is_chosen)

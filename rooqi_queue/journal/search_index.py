@@ -4,6 +4,7 @@ It has a row for each job, not for each text, so that a word cut between two app
 It is made on first use and stores no text, though its trigrams would give forgotten text away.
 """
 
+import re
 from collections.abc import Generator, Iterable
 from contextlib import closing
 from itertools import groupby
@@ -14,15 +15,17 @@ from sqlalchemy import LargeBinary, Select, bindparam, cast, column, func, inser
 from rooqi_queue.core import envelopes
 from rooqi_queue.core.ids import is_uuid
 from rooqi_queue.core.protocol import ANNOTATE, APPEND, CREATE, decode_json, to_json
-from rooqi_queue.journal.filters import Condition, fetch
+from rooqi_queue.journal.filters import Condition, Filter, fetch, job_conditions, newest_jobs
 from rooqi_queue.journal.schema import jobs, operations, texts
 from rooqi_queue.journal.statements import Statement
 from rooqi_queue.journal.store import Journal
 
-TRIGRAM: Final = 3
+_TRIGRAM: Final = 3
+_SPACER: Final = "\x01"
+_ASCII: Final = re.compile(r"[\x00-\x7f]+")
 _MOST_TRIGRAMS: Final = 24  # of one search; more would cost more than they exclude
 _MOST_PAIRS: Final = 3
-_STEP_CHARACTERS: Final = 200_000  # bounds how long other writers wait
+_STEP_CHARACTERS: Final = 100_000  # bounds how long other writers wait
 _STEP_JOBS: Final = 2_000
 
 # Text is folded in Python, by the same rule as a search's terms, so SQLite must not fold it again.
@@ -30,7 +33,7 @@ _CREATE: Final = (
     "CREATE VIRTUAL TABLE IF NOT EXISTS search_index USING fts5"
     "(words, content='', detail=none, tokenize='trigram case_sensitive 1')"
 )
-_index = table("search_index", column("rowid"), column("words"))
+_index = table("search_index", column("rowid"), column("words"), column("search_index"))
 
 _EXISTS = Statement(
     lambda: (
@@ -67,6 +70,14 @@ def fold(text: str) -> str:
     return text.replace("İ", "i").lower().replace("ς", "σ").replace("\0", " ")
 
 
+def _spaced(text: str) -> str:
+    """Its non-ASCII characters, spaced so that each one and each pair makes a trigram.
+
+    Most Chinese words have one or two characters, and could not be looked up otherwise.
+    """
+    return _SPACER.join(["", *_ASCII.sub("", text), ""])
+
+
 def words_of(journal: Journal, job: int) -> tuple[str, str]:
     """A job's title, if it has one, and its whole text."""
     rows = journal.run(_WORDS, job=job).fetchall()
@@ -96,7 +107,7 @@ def index_some(journal: Journal) -> None:
         room = _STEP_CHARACTERS
         for job in unindexed(journal)[:_STEP_JOBS]:
             folded = fold("\n".join(words_of(journal, job)))
-            journal.run(_ADD, job=job, folded=folded)
+            journal.run(_ADD, job=job, folded=folded + _spaced(folded))
             if (room := room - len(folded)) < 0:
                 break
 
@@ -108,33 +119,36 @@ def drop_index(journal: Journal) -> None:
 
 
 def candidates(
-    journal: Journal, terms: list[str], conditions: list[Condition], before: int, *, scan: bool
+    journal: Journal, terms: list[str], where: Filter, before: int
 ) -> Generator[int, None, None]:
-    """Newest first, jobs among which are all that hold every folded term.
-
-    With `scan` the index is left out, for conditions that choose few jobs by themselves.
-    """
-    expression = _trigram_query(terms)
-    indexed = indexed_through(journal) if expression and not scan else 0
+    """Newest first, jobs among which are all that fit the filter and hold every folded term."""
+    conditions, expression = job_conditions(journal, where), trigram_query(terms)
+    indexed = indexed_through(journal) if expression else 0
+    if untimed := job_conditions(journal, where, timed=False):
+        newest, is_all = newest_jobs(journal, untimed)
+        before = min(before, max(newest, default=0) + 1)
+        indexed = 0 if is_all else indexed  # so few are quicker read than looked up
     newer = select(jobs.c.id).where(jobs.c.id > indexed, jobs.c.id < before, *conditions)
     queries = [newer.where(*_containing(terms)).order_by(jobs.c.id.desc())]
     if indexed:
         number = _index.c.rowid
-        older = select(number).where(_index.c.words.match(expression), number < before)
-        if checks := [*conditions, *_containing(one for one in terms if len(one) < TRIGRAM)]:
-            older = older.where(select(jobs.c.id).where(jobs.c.id == number, *checks).exists())
+        older = select(number).where(_index.c.search_index.match(expression), number < before)
+        if conditions:
+            older = older.where(select(jobs.c.id).where(jobs.c.id == number, *conditions).exists())
         queries.append(older.order_by(number.desc()))
     for query in queries:
         with closing(fetch(journal, query)) as rows:
             yield from (row[0] for row in rows)
 
 
-def _trigram_query(terms: list[str]) -> str:
+def trigram_query(terms: list[str]) -> str:
+    """Empty if the index is of no use: every term has one or two ASCII characters."""
+    forms = (term if len(term) >= _TRIGRAM else _spaced(term) for term in terms)
     trigrams = list(
         dict.fromkeys(
-            term[start : start + TRIGRAM]
-            for term in terms
-            for start in range(len(term) - TRIGRAM + 1)
+            form[start : start + _TRIGRAM]
+            for form in forms
+            for start in range(len(form) - _TRIGRAM + 1)
         )
     )
     spread = trigrams[:: len(trigrams) // _MOST_TRIGRAMS + 1]
