@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo install test lint
+.PHONY: demo install test lint seeds kills bench
 
 demo: install
 	$(BIN)/rooqi-queue demo
@@ -16,6 +16,15 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+seeds: .venv/.installed-dev
+	$(BIN)/python -m tests.faults.simulation --seeds 10000
+
+kills: .venv/.installed-dev
+	$(BIN)/python -m tests.faults.kills --kills 1000
+
+bench: .venv/.installed-bench
+	$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit("Python 3.11 or newer is needed; try: make PYTHON=python3.12" if sys.version_info < (3, 11) else 0)'
