@@ -25,9 +25,10 @@ def _joined(*pieces: object, between: str = "  ") -> str:
 
 
 def _origin(job: JobRecord) -> str:
+    is_implied = job.source and job.place and job.place.startswith(f"{job.source}/")
+    origin = _joined(None if is_implied else job.source, job.place, between=": ")
     return _joined(
-        job.source and f"from {job.source}",
-        job.place,
+        origin and f"from {origin}",
         job.key and f"key {job.key}",
         f"by {job.provider} / {job.model} / prompt {job.prompt_version}",
         between=", ",
@@ -39,6 +40,8 @@ def _happened(entry: LogEntry) -> str:
         request = entry.request_id and f"request {entry.request_id[:8]}"
         outcome = entry.outcome or "no answer yet"
         return _joined(f"{entry.method}: {outcome}", f"batch {entry.batch}", request)
+    if entry.event == "found":
+        return f"found in RooQi by batch {entry.batch}"
     details = (f"{name}={to_json(value)}" for name, value in entry.details.items())
     return _joined(entry.event.replace("_", " "), entry.batch and f"batch {entry.batch}", *details)
 

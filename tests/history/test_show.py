@@ -3,6 +3,8 @@ from datetime import UTC, datetime
 import pytest
 
 from rooqi_queue import Append, InputError, Note, NotFoundError
+from rooqi_queue.cli.telling import tell
+from rooqi_queue.journal.ledger import Ledger
 from rooqi_queue.journal.naming import AmbiguousError
 from rooqi_queue.simulator import Faults
 
@@ -131,3 +133,40 @@ def test_a_text_changed_in_the_journal_is_not_passed_off_as_what_was_sent(shell)
         queue.journal.connection.execute("UPDATE texts SET body = 'forged'")
     done = shell("show", "batch:1", code=1)
     assert "NOT what was sent" in done.stdout and "rooqi-queue verify" in done.stderr
+
+
+def test_a_replayed_write_is_shown_and_found_once(timed):
+    document = timed.enqueue(Note("t", "only once\n")).document
+    timed.drain()
+    journal, first = timed.journal, timed.show(document)
+    with journal.writing():
+        ledger = Ledger(journal)
+        job = ledger.job("replay", 1, timed.config.provenance)
+        for row, part in enumerate(first.parts, 1):
+            text = (row, part.size)
+            ledger.operation(
+                job, 1, part.operation_id, part.method, text, position=row, replay_of=row
+            )
+        ledger.close()
+    timed.drain()
+    assert [one.replay for one in timed.attempts()] == [False, False, True, True]
+    assert (timed.show(document).parts, timed.show(document).text) == (first.parts, "only once\n")
+    operation = timed.show(first.parts[1].operation_id)
+    assert (operation.text, len(operation.attempts)) == ("only once\n", 2)
+    assert [hit.job.id for hit in timed.search("once").hits] == [1]
+
+
+def test_forgotten_text_is_shown_as_forgotten(timed, capsys):
+    secret = timed.enqueue(Note("secret", "secret", key="s"))
+    timed.enqueue(Note("kept", "kept"))
+    timed.drain()
+    timed.journal.connection.execute("UPDATE texts SET body = NULL WHERE body = 'secret'")
+    timed.journal.connection.execute("UPDATE batches SET stdout = NULL, stderr = NULL")
+    attempt = timed.show("s").attempts[-1]
+    for name in ("s", secret.document, attempt.request_id, attempt.operation_id, "batch:2"):
+        tell(timed.show(name))
+        assert "[forgotten]" in capsys.readouterr().out
+    assert (timed.show("batch:2").stdin, timed.show("batch:2").intact) == (None, None)
+    assert [one.request is None for one in timed.attempts()] == [True, False, True, False]
+    assert b"secret" not in b"".join(timed.export(format="csv"))
+    assert (timed.search("secret").hits, len(timed.log().entries)) == ([], 6)
