@@ -1,7 +1,8 @@
 """After a restore: notes of ours in RooQi that no source has claimed again.
 
 An item that was first synced after the backup is found again by its path or key. If that has
-changed since, its note is left a stray, and the item looks new. Only a person can tell.
+changed since, its note is left a stray, and the item looks new. So does an older one that has
+been both renamed and rewritten, which seems lost. Only a person can tell.
 """
 
 from typing import Final
@@ -11,7 +12,7 @@ from sqlalchemy import bindparam, exists, func, select
 from rooqi_queue.core.protocol import CREATE
 from rooqi_queue.core.states import State
 from rooqi_queue.core.work import Trouble, Wary
-from rooqi_queue.journal import steering
+from rooqi_queue.journal import steering, sync
 from rooqi_queue.journal.chains import select_operations, to_operation
 from rooqi_queue.journal.moves import Move
 from rooqi_queue.journal.schema import documents, jobs, operations
@@ -19,10 +20,12 @@ from rooqi_queue.journal.statements import Statement
 from rooqi_queue.journal.store import Journal
 
 _MAY_BE_A_STRAY: Final = (
-    "The journal was restored, and RooQi holds notes written after the backup that no source "
-    "has claimed. This may be one of them under another name. If RooQi has this text, delete "
+    "The journal was restored, and RooQi holds notes of ours that no file, row or entry has "
+    "claimed again. This may be one of them under another name. If RooQi has this text, delete "
     "that note there before you retry."
 )
+_LEFT_TO_THE_DRAIN: Final = -1  # a source's memo; otherwise the newest stray that it has met
+_LOST_ITEMS: Final = b"lost"
 _VERSION_DIGIT: Final = 15  # of a UUID as text, from 1; ours are version 5
 
 _is_wary = documents.c.wary.bitwise_and(Wary.RESTORED.value)
@@ -48,15 +51,40 @@ _NEW_NOTES = Statement(
 )
 
 
-def newest_stray(journal: Journal) -> int:
-    """Its row, or 0 if there is none."""
+def after_scan(journal: Journal, source: bytes, first_job: int | None, *, lost_items: bool) -> int:
+    """Judge the new notes of a source's first scan since a restore. Says how many are blocked.
+
+    `source` is a memo's key, and `first_job` is the first to judge, if any.
+    """
+    if (awaits_list := journal.setting("restored")) is None:
+        return 0
+    with journal.writing():
+        if awaits_list:
+            sync.put_memo(journal, source, _LEFT_TO_THE_DRAIN)
+            sync.put_memo(journal, _LOST_ITEMS, lost_items or sync.memo(journal, _LOST_ITEMS))
+            return 0
+        seen, newest = sync.memo(journal, source), _newest_stray(journal)
+        sync.put_memo(journal, source, max(newest, seen or 0))
+        is_suspect = newest > (seen or 0) or (seen is None and lost_items)
+        if first_job and is_suspect and seen != _LEFT_TO_THE_DRAIN:
+            return _block_new_notes(journal, first_job)
+    return 0
+
+
+def hold_new_notes(journal: Journal) -> None:
+    """Judge those of the scans so far, now that `list` has shown which notes exist."""
+    if _newest_stray(journal) or sync.memo(journal, _LOST_ITEMS):
+        _block_new_notes(journal, 0)
+    sync.put_memo(journal, _LOST_ITEMS, None)
+
+
+def _newest_stray(journal: Journal) -> int:
     return int(journal.scalar(_NEWEST_STRAY) or 0)
 
 
-def hold_new_notes(journal: Journal, first_job: int = 0) -> int:
-    """If there are strays, block the notes that sources are about to create. Says how many."""
-    rows = journal.run(_NEW_NOTES, first=first_job).fetchall() if newest_stray(journal) else []
+def _block_new_notes(journal: Journal, first_job: int) -> int:
     trouble = Trouble(reason=_MAY_BE_A_STRAY)
+    rows = journal.run(_NEW_NOTES, first=first_job)
     moves: list[Move] = [(to_operation(row), State.BLOCKED, trouble) for row in rows]
     steering.apply(journal, "held", moves)
     return len(moves)

@@ -27,7 +27,6 @@ from rooqi_queue.sources.rollback import Rollback, remember
 
 _CHUNK_ITEMS: Final = 200
 _CHUNK_CHARACTERS: Final = MEGABYTE
-_LEFT_TO_THE_DRAIN: Final = -1  # which looks for strays once it has listed the notes
 TEXT_DIGEST: Final = slice(PART, PART + 32)  # of a likeness, between the title's and the sketch
 SKETCH: Final = slice(PART + 32, None)
 
@@ -133,20 +132,13 @@ class Scan:
             sync.put_memo(self.journal, key, sorted(problems) or None)
 
     def _hold_possible_strays(self) -> None:
-        """Only a source's first scan after a restore can meet what it synced after the backup."""
-        journal = self.journal
-        if (awaits_list := journal.setting("restored")) is None:
-            return
         key = self.places.key(MEMOS, ("strays", self._origin))
-        with journal.writing():
-            seen, newest = sync.memo(journal, key) or 0, sync_strays.newest_stray(journal)
-            is_due = self._is_familiar and seen != _LEFT_TO_THE_DRAIN and newest > seen
-            if is_due and self._first_job and sync_strays.hold_new_notes(journal, self._first_job):
-                self.report.problems.append(
-                    "New notes were blocked, since the journal was restored and RooQi may have "
-                    "them already. `rooqi-queue jobs --state blocked` lists them."
-                )
-            sync.put_memo(journal, key, _LEFT_TO_THE_DRAIN if awaits_list else max(newest, seen))
+        first_job = self._first_job if self._is_familiar else None
+        if sync_strays.after_scan(self.journal, key, first_job, lost_items=self.report.deleted > 0):
+            self.report.problems.append(
+                "New notes were blocked, since the journal was restored and RooQi may have "
+                "them already. `rooqi-queue jobs --state blocked` lists them."
+            )
 
     def _commit(self, chunk: list[tuple[bytes, Reading]]) -> None:
         if not chunk:
