@@ -21,7 +21,8 @@ def _settings(**fields: Any) -> SourceSettings:
     try:
         return msgspec.convert(fields, SourceSettings)
     except msgspec.ValidationError as error:
-        raise InputError(f"{str(error).replace('`$.', '`')}. Nothing was queued.") from None
+        cause = str(error).replace("`$.", "`").rstrip(".")
+        raise InputError(f"{cause}. Nothing was queued.") from None
 
 
 class Syncing(QueueBase):

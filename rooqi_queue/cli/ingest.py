@@ -5,6 +5,7 @@ from typing import Annotated, Final
 import typer
 
 from rooqi_queue.cli.common import AsJson, counted, print_json, queue_of, say, warn
+from rooqi_queue.config.sources import OnEdit
 from rooqi_queue.core.protocol import USAGE_EXIT
 from rooqi_queue.sources.report import IngestReport
 
@@ -49,8 +50,7 @@ def ingest(
     ] = None,
     limit: Annotated[int | None, typer.Option(metavar="N", help="Only the newest N.")] = None,
     on_edit: Annotated[
-        str | None,
-        typer.Option(metavar="append|new|skip", help="For an edit in the middle. Default: append."),
+        OnEdit | None, typer.Option(help="For an edit in the middle. Default: append.")
     ] = None,
     collect: Annotated[
         str | None,
