@@ -22,6 +22,7 @@ from rooqi_queue.journal.views import JobRecord, moment
 QUEUED, SENT, OTHER = range(3)
 _CLOCKS: Final = ((jobs, jobs.c.created_at), (batches, batch_time), (events, events.c.at))
 _TOLD_ELSEWHERE: Final = ("enqueued", "listed", "opened", "closed", "set")
+_ROW_NUMBERS: Final = ("batch", "operation", "item", "sealed_through")  # no details for a person
 
 Key = tuple[int, ...]
 Span = tuple[Key, Key]  # from the first, and before the second
@@ -249,7 +250,7 @@ def _event(number: int, at: float, kind: str, job: int | None, data: str) -> Row
     details = {
         name: value
         for name, value in told.items()
-        if not isinstance(value, dict | list) and name not in ("batch", "operation", "item")
+        if not isinstance(value, dict | list) and name not in _ROW_NUMBERS
     }
     entry = LogEntry(at=moment(at), event=kind, batch=told.get("batch"), details=details)
     return Row(OTHER, (number,), job, entry)

@@ -15,7 +15,14 @@ from sqlalchemy import LargeBinary, Select, bindparam, cast, column, func, inser
 from rooqi_queue.core import envelopes
 from rooqi_queue.core.ids import is_uuid
 from rooqi_queue.core.protocol import ANNOTATE, APPEND, CREATE, decode_json, to_json
-from rooqi_queue.journal.filters import Condition, Filter, fetch, job_conditions, newest_jobs
+from rooqi_queue.journal.filters import (
+    Condition,
+    Filter,
+    fetch,
+    in_period,
+    job_conditions,
+    newest_jobs,
+)
 from rooqi_queue.journal.schema import jobs, operations, texts
 from rooqi_queue.journal.statements import Statement
 from rooqi_queue.journal.store import Journal
@@ -124,8 +131,9 @@ def candidates(
     """Newest first, jobs among which are all that fit the filter and hold every folded term."""
     conditions, expression = job_conditions(journal, where), trigram_query(terms)
     indexed = indexed_through(journal) if expression else 0
-    if untimed := job_conditions(journal, where, timed=False):
-        newest, is_all = newest_jobs(journal, untimed)
+    queued_by_then = in_period(jobs.c.created_at, Filter(until=where.until))
+    if cheap := job_conditions(journal, where, timed=False) + queued_by_then:
+        newest, is_all = newest_jobs(journal, cheap)
         before = min(before, max(newest, default=0) + 1)
         indexed = 0 if is_all else indexed  # so few are quicker read than looked up
     newer = select(jobs.c.id).where(jobs.c.id > indexed, jobs.c.id < before, *conditions)

@@ -1,4 +1,5 @@
 import random
+from datetime import datetime
 
 import pytest
 
@@ -105,3 +106,13 @@ def test_a_dropped_index_is_built_again_and_leaves_the_history_alone(queue):
 def test_an_empty_or_huge_query_is_refused(queue, query):
     with pytest.raises(InputError):
         queue.search(query)
+
+
+def test_a_period_chooses_by_when_the_job_was_written(timed):
+    timed.enqueue(Note("early", "words"))
+    timed.drain()
+    timed.enqueue(Note("late", "words"))
+    between = datetime.fromtimestamp(timed.journal.now())
+    timed.drain()
+    assert found(timed, "words", Filter(until=between)) == [1]
+    assert found(timed, "words", Filter(since=between)) == [2]
