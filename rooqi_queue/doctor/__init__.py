@@ -1,0 +1,1 @@
+"""Checking a set-up, and trying out the bridge that it meets."""

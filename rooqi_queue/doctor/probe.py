@@ -1,0 +1,187 @@
+"""Testing, on one scratch note, what exactly-once rests on.
+
+Each experiment appends a sentence of its own, and one read-back judges them all. A refusal
+ends a batch, so the two experiments that should be refused take a window each.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from functools import partial
+from threading import Event
+from typing import Final
+
+from rooqi_queue.core.jobs import Append, Note, PdfDocuments, Provenance
+from rooqi_queue.core.protocol import USAGE_EXIT, Envelope, decode_json
+from rooqi_queue.core.readback import find_joiner
+from rooqi_queue.core.replies import Outcome
+from rooqi_queue.doctor.findings import Finding, Level, shape_of
+from rooqi_queue.doctor.scratch import Halted, Scratch, Seat
+from rooqi_queue.worker.station import Station
+
+USUAL_APPROVALS: Final = 5
+MOST_APPROVALS: Final = 9
+
+_FIRST: Final = "This is a scratch note from rooqi-queue doctor."
+_LAST: Final = "You may delete it once the probe has ended."
+_STALE: Final = "This was sent with an old version, and should be absent."
+_INVALID: Final = "This was sent in an invalid batch, and should be absent."
+_TOO_QUICK_TO_CLICK: Final = 1.5
+_REPORT: Final = "Run `rooqi-queue pause`, and report it with `doctor --probe --report FILE`."
+_found = partial(Finding, "probe")
+
+
+class Probe:
+    """`say` hears what each process is for, just before it starts; "" opens no window."""
+
+    def __init__(
+        self, station: Station, provenance: Provenance, stop: Event, say: Callable[[str], None]
+    ) -> None:
+        self._station, self._profile = station, station.profile
+        self.scratch = Scratch(station, provenance, stop, say)
+        self.is_complete = False
+        self._document = self._text = ""
+
+    def run(self) -> list[Finding]:
+        findings = [self._time_status()]
+        title = f"rooqi-queue probe {datetime.now().astimezone():%Y-%m-%d %H:%M}"
+        try:
+            findings += self._experiment(title)
+            self.is_complete = True
+        except Halted as halted:
+            remedy = "Only the scratch note was touched. Run `rooqi-queue doctor --probe` again."
+            findings.append(_found("stopped", Level.FAILED, f"The probe stopped. {halted}", remedy))
+        finally:
+            self.scratch.tidy(self._text)
+        return findings
+
+    def _time_status(self) -> Finding:
+        started = time.monotonic()
+        self._station.bridge.status()
+        took = f"`status` answered in {(seconds := time.monotonic() - started):.1f} s"
+        if seconds < _TOO_QUICK_TO_CLICK:
+            return _found("status", Level.OK, f"{took}, too soon to have waited for an approval.")
+        return _found("status", Level.UNTESTED, f"{took}. Only you can tell if it opened a window.")
+
+    def _experiment(self, title: str) -> Iterator[Finding]:
+        scratch = self.scratch
+        note = scratch.add(Note(title))
+        self._document = note.document
+        scratch.send("create the scratch note", [(note.id, None)])
+        old = self._version_after(note.id)
+
+        first = scratch.add(Append(note.document, _FIRST)).id
+        riders = self._riders(first, old) if self._profile.echoes_ids else []
+        scratch.send("append to it", [(first, old), *riders])
+        current = self._version_after(first)
+        if scratch.outcome(first) is not Outcome.READY and _FIRST not in self._text:
+            raise Halted("RooQi refused the first append. See the profile checks for its version.")
+        (again, _), (stale, _) = riders = riders or self._riders(first, old)
+        for purpose, seat in zip(("repeat the append", "try an old version"), riders, strict=True):
+            if scratch.outcome(seat[0]) is Outcome.NOT_RUN:
+                scratch.send(purpose, [seat], may_be_refused=True)
+
+        # With the current version, nothing but its operationID can stop a second write.
+        renewed = scratch.repeat(first)
+        scratch.send("repeat it with the new version", [(renewed, current)], may_be_refused=True)
+
+        invalid = scratch.add(Append(note.document, _INVALID)).id
+        intruder = scratch.add(PdfDocuments()).id  # harmless, and not a method of `run`
+        seats: list[Seat] = [(invalid, current), (intruder, None)]
+        is_rejected = scratch.send("", seats, may_be_refused=True) == USAGE_EXIT
+        sentences = {first: _FIRST, stale: _STALE, invalid: _INVALID}
+        if is_rejected:
+            sentences[last := scratch.add(Append(note.document, _LAST)).id] = _LAST
+            scratch.send("append once more", [(last, current)], may_be_refused=True)
+        self._read()
+        self._learn(again)
+        yield from self._conclude(sentences, (again, renewed), stale, is_rejected=is_rejected)
+
+    def _conclude(
+        self, sentences: dict[int, str], repeats: tuple[int, int], stale: int, *, is_rejected: bool
+    ) -> Iterator[Finding]:
+        text = self._text
+        ready = [
+            one for job, one in sentences.items() if self.scratch.outcome(job) is Outcome.READY
+        ]
+        yield self._judge(
+            "ready",
+            all(one in text for one in ready),
+            "A write answered `ready` is in the note's saved text",
+            "A write was answered `ready`, and is not in the note's text",
+            None if ready else "No append was answered `ready`",
+        )
+        yield self._judge(
+            "repeat",
+            text.count(_FIRST) <= 1,
+            "A repeated operationID wrote nothing, even with the current version",
+            "A repeated operationID wrote twice",
+            None if _FIRST in text else "The append to be repeated is not in the note",
+            jobs=repeats,
+        )
+        yield self._judge(
+            "stale",
+            _STALE not in text,
+            "An append with an old version wrote nothing",
+            "An append with an old version was written",
+            None if _FIRST in text else "The note's text shows no append",
+            jobs=(stale,),
+        )
+        yield self._judge(
+            "exit 64",
+            not (is_rejected and _INVALID in text),
+            "Nothing ran of a batch that exited 64",
+            "A batch exited 64, yet its first request was written",
+            None if _LAST in text else "No batch that could have written exited 64",
+        )
+
+    def _riders(self, first: int, old: str) -> list[Seat]:
+        """The two experiments that need no new version, and so may ride behind the append."""
+        stale = Append(self._document, _STALE, expected_version=decode_json(old))
+        return [(self.scratch.repeat(first), old), (self.scratch.add(stale).id, old)]
+
+    def _version_after(self, job: int) -> str:
+        reply = self.scratch.replies[job]
+        envelope = reply.line.envelope if reply.line and reply.outcome is Outcome.READY else None
+        if version := envelope and self._profile.version_in(envelope, "write"):
+            return version
+        envelope = self._read()
+        if version := self._profile.version_in(envelope, "read"):
+            return version
+        raise Halted("No version was found; set bridge.profile.version.")
+
+    def _read(self) -> Envelope:
+        envelope = self.scratch.read(self._document)
+        self._text = self._profile.text_in(envelope) or ""
+        if _FIRST not in self._text and _FIRST in str(envelope):
+            paths = ", ".join(shape_of(envelope))
+            raise Halted(f"Set bridge.profile.text to the path of the note's text, among: {paths}.")
+        return envelope
+
+    def _learn(self, again: int) -> None:
+        """Settling has learned the rest, as in any drain."""
+        profile = self._profile
+        if (joiner := find_joiner(self._text, [_FIRST, _LAST])) is not None:
+            profile.joiner = joiner
+        if self.scratch.outcome(again) in (Outcome.READY, Outcome.REFUSED):
+            profile.refuses_repeats = self.scratch.outcome(again) is Outcome.REFUSED
+        self._station.journal.set("profile", profile)
+
+    def _judge(
+        self,
+        name: str,
+        holds: bool,
+        good: str,
+        bad: str,
+        obstacle: str | None,
+        jobs: tuple[int, ...] = (),
+    ) -> Finding:
+        """`jobs` are those that RooQi must have run, for the note to prove anything."""
+        outcomes = set(map(self.scratch.outcome, jobs))
+        if not holds:
+            return _found(name, Level.FAILED, f"{bad}.", _REPORT)
+        if obstacle or outcomes & {Outcome.NOT_RUN, Outcome.UNANSWERED}:
+            cause = obstacle or "RooQi did not answer the request"
+            return _found(name, Level.UNTESTED, f"{cause}, so this could not be tested.")
+        proviso = ", if you approved every window" if Outcome.DOUBTED in outcomes else ""
+        return _found(name, Level.OK, f"{good}{proviso}.")
