@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from rooqi_queue.api.auditing import Auditing
+from rooqi_queue.api.history import History
 from rooqi_queue.api.syncing import Syncing
 from rooqi_queue.config.sources import DEFAULT_INTERVAL, SourceSettings
 from rooqi_queue.journal.views import moment
@@ -43,7 +43,7 @@ def _schedule(source: SourceSettings) -> "Schedule":
     return parse_interval(source.every or DEFAULT_INTERVAL)
 
 
-class Working(Auditing, Syncing):
+class Working(History, Syncing):
     def work(self, stop: Event | None = None, wake: Event | None = None) -> None:
         """Run the sources' schedules and drain under the approval policy, until `stop` is set.
 
@@ -57,7 +57,8 @@ class Working(Auditing, Syncing):
         notify = Notifier(self.config.notify.desktop, self.config.notify.webhook).notify_aside
         sender = self._sender(notify, stop, wake)
         with sole_worker(self.journal), self._scheduler(notify).running():
-            keep_sending(self.journal, sender, stop, wake, self._index_some)
+            # A little at a time, so that a new job is not kept waiting.
+            keep_sending(self.journal, sender, stop, wake, lambda: self.index(0.2) > 0)
 
     def _sender(self, notify: "Notify", stop: Event, wake: Event) -> "Sender":
         from rooqi_queue.worker.sender import Sender
@@ -81,13 +82,6 @@ class Working(Auditing, Syncing):
             return []
         path = self.config.locate(source.path)
         return [printable_name(path), printable_name(true_path(path))]
-
-    def _index_some(self) -> bool:
-        from rooqi_queue.journal import search_index
-
-        if left := search_index.unindexed(self.journal):
-            search_index.index_some(self.journal)
-        return bool(left)
 
     def sources(self) -> list[SourceStatus]:
         """The last scheduled run of each `[[source]]`, and its next."""

@@ -60,7 +60,7 @@ def sole_worker(journal: Journal) -> Iterator[None]:
 def keep_sending(
     journal: Journal, sender: Sender, stop: Event, wake: Event, tidy: Callable[[], bool]
 ) -> None:
-    """`tidy` does a little of the work for idle moments, and says whether it found any."""
+    """`tidy` does a little of the work for idle moments, and says whether more is left."""
     last_error = ""
     while not stop.is_set():
         try:

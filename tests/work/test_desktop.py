@@ -11,28 +11,6 @@ from rooqi_queue import launchd
 from rooqi_queue.core.errors import InputError
 from rooqi_queue.worker.notifications import Notifier
 
-LAUNCHCTL = """
-case $1 in
-  bootstrap) : > "$HOME/loaded" ;;
-  bootout) /bin/rm "$HOME/loaded" ;;
-  print) test -e "$HOME/loaded" && printf '\\tpid = 42\\n\\tlast exit code = (never exited)\\n' ;;
-esac
-"""
-
-
-@pytest.fixture
-def program(tmp_path, monkeypatch):
-    """Put a script on an otherwise empty PATH. It logs its arguments, one to a line."""
-    monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setenv("HOME", str(tmp_path))
-
-    def program(name, script=""):
-        (tmp_path / name).write_text(f'#!/bin/sh\nprintf "%s\\n" "$@" >> "$0.log"\n{script}')
-        (tmp_path / name).chmod(0o755)
-        return lambda: (tmp_path / f"{name}.log").read_text().splitlines()
-
-    return program
-
 
 def test_the_text_is_an_argument_and_never_script(program, site):
     arguments = program("osascript")
@@ -67,14 +45,13 @@ def test_the_plist_has_absolute_paths_with_links_unresolved(program, tmp_path):
         launchd.build_plist(["python"], tmp_path / "out", "absent")
 
 
-def test_install_twice_then_uninstall(program, tmp_path):
-    arguments = program("launchctl", LAUNCHCTL)
+def test_install_twice_then_uninstall(launchctl, tmp_path):
     plist = launchd.build_plist(["/bin/sh"], tmp_path / "logs" / "out", None)
     launchd.install(plist)
     path = launchd.install(plist)
     assert path.read_bytes() == plist and (tmp_path / "logs").is_dir()
-    assert arguments()[-3:] == ["bootstrap", f"gui/{os.getuid()}", str(path)]
-    assert arguments().count("bootout") == 1
+    assert launchctl()[-3:] == ["bootstrap", f"gui/{os.getuid()}", str(path)]
+    assert launchctl().count("bootout") == 1
     assert launchd.status() == launchd.AgentStatus(path, True, True, 42, None)
     assert (launchd.uninstall(), launchd.uninstall()) == (True, False)
 
