@@ -188,7 +188,13 @@ class _Derived:
                 head = chain.head
                 due_stage = stage_of(head, chain.document, math.inf)
                 may_wait = due_stage and head.not_before is not None and stage == Stage.LATER
-                is_lent = type(priority) is int and priority > head.priority
+                is_lent = (
+                    type(priority) is int
+                    and priority > head.priority
+                    and self._journal.scalar(
+                        evidence.HAS_PRIORITY, document=number, priority=priority
+                    )
+                )
                 summary = (
                     *(head.id, head.method != CREATE, head.not_before),
                     *(stage if may_wait else due_stage, priority if is_lent else head.priority),
@@ -197,7 +203,7 @@ class _Derived:
             if row[4:] != expected:
                 names = "create_id remaining head begun not_before stage priority"
                 _compare(f"Document {uuid}", names, row[4:], expected)
-            if wary not in range((Wary.REPLAY | Wary.RESTORED) + 1) or not (
+            if wary not in range(sum(Wary) + 1) or not (
                 version is None or _is_readable(version, decode_json)
             ):
                 raise Difference(f"Document {uuid} has a version or a flag that no worker left.")

@@ -1,3 +1,227 @@
+"""`verify`, `replay`, `forget`, `backup` and `restore`."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from rooqi_queue.cli.common import (
+    AsJson,
+    counted,
+    one_line,
+    print_json,
+    print_table,
+    queue_of,
+    say,
+    session_of,
+    stop_on_signal,
+    warn,
+)
+from rooqi_queue.cli.filters import filtered
+from rooqi_queue.core.errors import InputError
+from rooqi_queue.journal.filters import Filter, parse_moment
+from rooqi_queue.queue import Queue
+
 app = typer.Typer()
+
+Ids = Annotated[
+    list[str] | None,
+    typer.Argument(help="Jobs, documents or any other IDs that `show` takes."),
+]
+Everything = Annotated[bool, typer.Option("--all", help="Everything that was written.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what it would take.")]
+
+
+def _existing_queue(context: typer.Context) -> Queue:
+    """A journal that was lost must not pass as intact, nor replace its own backup."""
+    if not (path := session_of(context).config.journal_path).exists():
+        raise InputError(f"There is no journal at {path}. Check journal.path, or run `restore`.")
+    return queue_of(context)
+
+
+@app.command()
+@filtered
+def verify(
+    context: typer.Context,
+    where: Filter,
+    ids: Ids = None,
+    head: Annotated[
+        str | None, typer.Option(metavar="HASH", help="A head printed earlier, to check too.")
+    ] = None,
+    remote: Annotated[
+        bool, typer.Option("--remote", help="Read the chosen notes back from RooQi.")
+    ] = False,
+    everything: Everything = False,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check the journal against its hash-chained history, or notes against the journal."""
+    if not remote and (ids or everything or dry_run or not where.is_empty):
+        raise InputError("IDs, filters, --all and --dry-run go with --remote.")
+    queue = _existing_queue(context)
+    result = queue.verify(head)
+    if remote and result.ok:
+        everything = everything or (not ids and where.is_empty)
+        return _verify_remote(queue, ids or [], where, everything, dry_run, yes, as_json)
+    if as_json:
+        print_json(result)
+    elif result.ok:
+        counts = (result.events, "event"), (result.operations, "operation"), (result.texts, "text")
+        forgotten = f" ({result.forgotten_texts:,} forgotten)" if result.forgotten_texts else ""
+        say(f"The journal is intact: {', '.join(counted(*one) for one in counts)}{forgotten}.")
+        say(f"Head: {result.head}")
+        say("Keep the head somewhere else; `rooqi-queue verify --head HASH` checks against it.")
+    else:
+        say(f"The check failed. {result.difference}")
+        say("Nothing was changed. `rooqi-queue restore BACKUP` brings back a sound journal.")
+    raise typer.Exit(0 if result.ok else 1)
+
+
+def _verify_remote(
+    queue: Queue,
+    ids: list[str],
+    where: Filter,
+    everything: bool,
+    dry_run: bool,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    check = queue.verify_remote(*ids, where=where, everything=everything, dry_run=True)
+    count = len(check.notes)
+    extra = ", and one more if a note is not visible" if count else ""
+    warn(f"Reading back {counted(count, 'note')} costs {counted(count, 'approval')}{extra}.")
+    if count and not dry_run:
+        if not yes and sys.stdin.isatty():
+            typer.confirm("Go on?", abort=True, err=True)
+        with stop_on_signal() as stop:
+            check = queue.verify_remote(*ids, where=where, everything=everything, stop=stop)
+    if as_json:
+        print_json(check)
+    elif count:
+        rows = [(one.finding, one.document, one.title, one.detail) for one in check.notes]
+        print_table(("finding", "document", "title", "detail"), rows)
+    if check.stopped:
+        warn(f"{check.stopped} Nothing was written; run the command again for the rest.")
+    raise typer.Exit(0 if check.ok or dry_run else 1)
+
+
+def _say_left_out(reasons: dict[str, int]) -> None:
+    for reason, count in reasons.items():
+        if count:
+            say(f"Left out {counted(count, 'request')}: {reason}.")
+
+
+@app.command()
+@filtered
+def replay(
+    context: typer.Context,
+    where: Filter,
+    ids: Ids = None,
+    everything: Everything = False,
+    commands: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Queue nothing; write files for `rooqi run < file`."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Queue recorded writes again, to rebuild what RooQi lacks. Nothing is written twice."""
+    queue = queue_of(context)
+    if commands is not None:
+        written = queue.replay_commands(commands, *ids or (), where=where, everything=everything)
+        if as_json:
+            return print_json(written)
+        files, requests = counted(len(written.files), "file"), counted(written.requests, "request")
+        say(f"Wrote {files} with {requests} to {commands}. Nothing was queued.")
+        say("In order: `rooqi run < N-run.json`, or `rooqi pdf < N-pdf.json`.")
+        return _say_left_out({"forgotten": written.forgotten, "never sent": written.never_sent})
+    replayed = queue.replay(*ids or (), where=where, everything=everything)
+    if as_json:
+        return print_json(replayed)
+    say(
+        f"Queued {counted(replayed.requests, 'request')} again, for "
+        f"{counted(replayed.documents, 'document')}. Run `rooqi-queue drain`."
+        if replayed.requests
+        else "Nothing was queued: a replay takes only writes that are done."
+    )
+    return _say_left_out(
+        {"forgotten": replayed.forgotten, "already being replayed": replayed.already_waiting}
+    )
+
+
+@app.command()
+def forget(
+    context: typer.Context,
+    ids: Annotated[
+        list[str] | None,
+        typer.Argument(help="A document's UUID, or the number or key of any of its jobs."),
+    ] = None,
+    older_than: Annotated[
+        str | None,
+        typer.Option(metavar="AGE", help="Jobs that ended before this: 90d, or 2026-03-01."),
+    ] = None,
+    dry_run: DryRun = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Erase notes' text, titles and file names from the journal. RooQi keeps its own."""
+    queue, names = queue_of(context), ids or []
+    before = None if older_than is None else parse_moment(older_than, time.time())
+    result = queue.forget(*names, before=before, dry_run=True)
+    if not dry_run:
+        if not yes:
+            subject = f"all that ended before {one_line(before)}" if before else ", ".join(names)
+            warn(
+                f"This erases {counted(result.texts, 'text')} of "
+                f"{counted(result.documents, 'document')} ({subject}) for good. They can no "
+                "longer be shown, searched or replayed. --yes skips this question."
+            )
+            typer.confirm("Forget them?", abort=True, err=True)
+        result = queue.forget(*names, before=before)
+    if as_json:
+        return print_json(result)
+    say(
+        f"{'Would forget' if dry_run else 'Forgot'} {counted(result.texts, 'text')} of "
+        f"{counted(result.documents, 'document')}. RooQi, backups and exports keep their copies."
+    )
+    if result.unfinished:
+        say(
+            f"Left alone: {counted(result.unfinished, 'document')} with unfinished work. "
+            "Run `rooqi-queue drain`, then this again."
+        )
+    return None
+
+
+@app.command()
+def backup(
+    context: typer.Context,
+    path: Annotated[Path, typer.Argument(help="The file to write, or a folder to put it in.")],
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Take a consistent copy of the journal, also while the worker runs."""
+    result = _existing_queue(context).backup(path, overwrite=overwrite)
+    if as_json:
+        print_json(result)
+    else:
+        say(f"Backed up to {result.path} ({result.size:,} bytes).")
+
+
+@app.command()
+def restore(
+    context: typer.Context,
+    path: Annotated[Path, typer.Argument(help="A file that `backup` wrote.")],
+    as_json: AsJson = False,
+) -> None:
+    """Check a backup and make it the journal. A journal that is there is kept beside it."""
+    result = Queue.restore(path, session_of(context).config.journal_path)
+    if as_json:
+        print_json(result)
+        return
+    say(f"Restored {result.path}, with {counted(sum(result.jobs.values()), 'job')}.")
+    if result.replaced:
+        say(f"The journal that was there is now {result.replaced}. Delete it once all is well.")
+    say("Ingest your sources first, then run `rooqi-queue drain`.")

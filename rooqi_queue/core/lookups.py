@@ -5,14 +5,14 @@ from typing import Final
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rooqi_queue.core import envelopes
-from rooqi_queue.core.guarded import settle_guarded
+from rooqi_queue.core import envelopes, replaying
+from rooqi_queue.core.guarded import NOT_FOUND_YET, mark, settle_guarded, settle_listing
 from rooqi_queue.core.profile import Profile
 from rooqi_queue.core.protocol import APPEND, CREATE, MAX_REQUESTS, Envelope
 from rooqi_queue.core.readback import Presence, Readback, find_joiner
 from rooqi_queue.core.settling import MAX_REFUSALS, Settlement, trouble_of
 from rooqi_queue.core.states import State
-from rooqi_queue.core.work import Document, Request, Step, is_guarded
+from rooqi_queue.core.work import Document, Request, Step, is_guarded, needs_listing
 
 _NO_TEXT: Final = (
     "The note must be read back first, and no text was found in RooQi's reply. "
@@ -45,11 +45,13 @@ def settle_read(
         settlement.informed = profile.joiner is not None
     if version is not None:
         settlement.versions[document.id] = version
+    if exists := version is not None or text is not None:
+        mark(settlement, document, off=NOT_FOUND_YET)
     if not waiting or waiting[0].lead.state == State.BLOCKED:
         return
     head = waiting[0]
+    head.document = document  # so that they share its flags
     if head.lead.method == CREATE:
-        exists = version is not None or text is not None
         _settle_create(settlement, head, envelope if exists else None, Step.READ, profile)
         return
     readback = None if text is None else Readback(text, is_ours=document.is_ours)
@@ -60,7 +62,8 @@ def settle_read(
         if readback is None:
             settlement.block(head, trouble_of(head), _NO_TEXT)
             return
-        settle_guarded(settlement, waiting, readback, history, profile)
+        replaying.observe_read(head.lead, profile)
+        settle_guarded(settlement, waiting, readback, history)
     elif head.lead.trouble and head.lead.trouble.ran:
         _settle_sent_append(settlement, head, readback, version, profile)
         return
@@ -95,7 +98,7 @@ def _settle_sent_append(
     if version is None or version == trouble.version or is_pinned:
         settlement.informed = not trouble.refusals
         return settlement.send_again_or_block(request, trouble)
-    if readback and readback.is_untouched and not request.lead.replay_of:
+    if readback and readback.is_untouched and not (request.lead.replay_of or request.document.wary):
         profile.observe_misfit()
     settlement.unstuck = True
     fresh_start = replace(trouble, version=version, refusals=0, last_chances=None, seen=False)
@@ -112,7 +115,9 @@ def _settle_create(
     lead, trouble = request.lead, trouble_of(request)
     # A caller's document ID may name a note that some other operation made.
     is_there = entry is not None and (
-        not lead.given or any(value == lead.body for _, value in envelopes.walk(entry))
+        not lead.given
+        or lead.replay_of
+        or any(value == lead.body for _, value in envelopes.walk(entry))
     )
     if is_there and (trouble.ran or lead.replay_of or request.document.wary):
         profile.refuses_repeats |= trouble.unanswered and bool(trouble.refusals or trouble.doubts)
@@ -153,7 +158,12 @@ def settle_list(
         if head.lead.state == State.BLOCKED:
             continue
         version = None if entry is None else profile.version_in(entry, "list")
-        if head.lead.method == CREATE:
+        if needs_listing(head.lead, document):
+            profile.replay_misses = 0  # a new replay, perhaps against another library
+        if settle_listing(settlement, head, is_listed=entry is not None):
+            if version is not None:
+                settlement.versions[document.id] = version
+        elif head.lead.method == CREATE:
             _settle_create(settlement, head, entry, Step.LIST, profile)
             settlement.versions[document.id] = version
         elif head.lead.method == APPEND and document.version is None:

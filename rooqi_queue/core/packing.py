@@ -22,7 +22,8 @@ from rooqi_queue.core.protocol import (
     MAX_BATCH_BYTES,
     MAX_REQUESTS,
 )
-from rooqi_queue.core.work import Chain, Operation, Request, Step, version_for
+from rooqi_queue.core.replaying import replay_step
+from rooqi_queue.core.work import Chain, Operation, Request, Step, Wary, is_guarded, version_for
 
 STARVED_AFTER: Final = 3600.0
 STARVED_SEATS: Final = 2
@@ -88,7 +89,7 @@ class _Batch:
         """The chain's requests, for as long as they can share a batch."""
         document, profile = chain.document, self._profile
         version = version_for(chain.head, document) if chain.head.method == APPEND else None
-        is_clean = not document.wary
+        is_clean = not document.wary & Wary.RESTORED.value
         requests = requests_of(document, self._backlog.waiting(chain), profile.joiner)
         for index, request in enumerate(requests):
             lead = request.lead
@@ -96,7 +97,9 @@ class _Batch:
                 step = lead.trouble.step if lead.trouble else Step.SEND
                 if step not in (Step.SEND, Step.LAST) or crowd_of(lead) < crowd_of(chain.head):
                     return
-                if lead.pinned and lead.replay_of is None:
+                if replay_step(lead, document, profile):
+                    return
+                if lead.pinned and (lead.replay_of is None or is_guarded(lead, document)):
                     version = lead.pinned
                 elif not document.is_pdf:
                     version = profile.predict(version) if is_clean and not lead.trouble else None

@@ -15,6 +15,7 @@ from rooqi_queue.core.protocol import (
     MAX_REQUESTS,
 )
 from rooqi_queue.core.readback import is_line_boundary
+from rooqi_queue.core.replaying import replay_step
 from rooqi_queue.core.settling import SEARCH_FOR
 from rooqi_queue.core.work import Chain, Request, Step, is_guarded, version_for
 
@@ -38,17 +39,16 @@ class Plan(Struct):
 
 def step_of(chain: Chain, profile: Profile) -> Step:
     head, document = chain.head, chain.document
+    if head.replay_of and (step := replay_step(head, document, profile)):
+        return step
     if trouble := head.trouble:
         repeats_in_vain = profile.refuses_repeats and trouble.unanswered and not trouble.checked
         if repeats_in_vain and trouble.step in (Step.SEND, Step.LAST) and not document.is_pdf:
             return SEARCH_FOR[head.method]
         if trouble.step not in (Step.SEND, Step.LAST):
             return trouble.step
-    if head.method == APPEND:
-        version = version_for(head, document)
-        is_rebuilding = profile.library_differs and is_guarded(head, document)
-        if version is None or (is_rebuilding and version != document.version):
-            return Step.READ
+    if head.method == APPEND and version_for(head, document) is None:
+        return Step.READ
     return trouble.step if trouble else Step.SEND
 
 
@@ -57,7 +57,8 @@ def _queries(chains: list[Chain], backlog: Backlog) -> list[Request]:
         Request(chain.document, [operation], is_query=True)
         for chain in chains
         for operation in islice(backlog.waiting(chain), MAX_REQUESTS)
-        if operation is chain.head or (operation.trouble and operation.trouble.step is Step.QUERY)
+        if operation is chain.head
+        or (operation.trouble.step is Step.QUERY if operation.trouble else operation.replay_of)
     ]
     return asked[:MAX_REQUESTS]
 
@@ -134,7 +135,8 @@ def choose(backlog: Backlog, profile: Profile, memory: Memory) -> Plan | None:
         return _as_plan(batch)
     if steps[Step.QUERY]:
         return _as_plan(_queries(steps[Step.QUERY], backlog))
-    if steps[Step.LIST]:
+    held = [one.document for one in steps[Step.CONFIRM] if not one.document.is_pdf]
+    if steps[Step.LIST] or any(not first or one.remaining >= floor for one in held):
         return Plan("list")
 
     def is_pressing(chain: Chain) -> bool:
@@ -158,7 +160,7 @@ def choose(backlog: Backlog, profile: Profile, memory: Memory) -> Plan | None:
     if first:
         return _seek_joiner(steps[Step.SEND], backlog, profile, memory) or _as_plan(batch)
     if (suspect := min(steps[Step.LAST] + doubted, key=turn_of, default=None)) is None:
-        return None
+        return _as_plan(_queries(steps[Step.CONFIRM], backlog)) if steps[Step.CONFIRM] else None
     if search := _search_before_leading(suspect, backlog, profile, memory):
         return search
     if suspect in doubted:

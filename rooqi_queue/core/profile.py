@@ -73,7 +73,8 @@ class Profile(Struct, omit_defaults=True):
     counts_up: bool | None = None
     joiner: str | None = None  # what RooQi puts between two appends
     refuses_repeats: bool = False
-    library_differs: bool = False  # the current replay has found a write missing
+    replay_misses: int = 0  # replayed appends in a row that needed a read-back
+    remembered_from: int | None = None  # the position from which a replay may trust the IDs
 
     def version_in(self, envelope: Envelope, source: Source) -> str | None:
         """The note's version as JSON, learning where it was."""

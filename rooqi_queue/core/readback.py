@@ -60,6 +60,23 @@ class Readback:
     def _is_tidy(self) -> bool:
         return self._is_ours and self._all_known and not self._gaps and not self._missing
 
+    @property
+    def missing(self) -> int:
+        """How many of the writes were not there."""
+        return len(self._missing)
+
+    def had(self, text: str) -> bool:
+        """Whether the text also comes before the end of the last write that was struck off."""
+        return self._text.find(_needle(text), 0, self._cursor) >= 0
+
+    def resembles(self, text: str) -> bool:
+        """Whether the surplus has this text, is part of it, or shares a telling line with it."""
+        surplus = self.surplus.strip()
+        if _needle(text) in surplus or (surplus and surplus in text):
+            return True
+        shared = _lines(text) & _lines(surplus)
+        return any(len(line.encode()) >= _TELLING_BYTES for line in shared)
+
     def presence(self, text: str) -> Presence:
         needle = _needle(text)
         is_telling = len(needle.encode()) >= _TELLING_BYTES

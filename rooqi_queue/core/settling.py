@@ -12,12 +12,12 @@ from typing import Final
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rooqi_queue.core import envelopes
+from rooqi_queue.core import envelopes, replaying
 from rooqi_queue.core.profile import Profile
 from rooqi_queue.core.protocol import ANNOTATE, APPEND, CREATE, WRITES, Ending, Envelope, Transcript
 from rooqi_queue.core.replies import Outcome, Reading, Reply, Verdict
 from rooqi_queue.core.states import State
-from rooqi_queue.core.work import Request, Step, Trouble, is_guarded, resting_state
+from rooqi_queue.core.work import Request, Step, Trouble, Wary, is_guarded, resting_state
 
 MAX_REFUSALS: Final = 3
 SEARCH_FOR: Final = {CREATE: Step.LIST, APPEND: Step.READ, ANNOTATE: Step.QUERY}
@@ -39,7 +39,7 @@ class Settlement(Struct):
     replies: list[Reply] = []
     changes: list[Change] = []
     versions: dict[int, str | None] = {}
-    cleared: list[int] = []  # documents that a read-back has freed of wariness
+    wary: dict[int, int] = {}  # documents' flags, where a look-up has changed them
     completed: int = 0  # requests that are now done
     informed: bool = False  # it completed nothing, yet told us something that we needed
     unstuck: bool = False  # it showed why an append was refused
@@ -99,6 +99,10 @@ def settle_batch(
         return
     unanswered = []
     for seat, (request, reply) in enumerate(zip(requests, reading.replies, strict=True)):
+        if request.lead.replay_of:
+            is_refused = reply.outcome is Outcome.REFUSED or seat == reading.suspect
+            is_ready = reply.outcome is Outcome.READY
+            replaying.observe_reply(request, profile, is_ready=is_ready, is_refused=is_refused)
         if request.is_query:
             _after_query(settlement, request, reply, profile)
         elif reply.outcome is Outcome.READY:
@@ -141,7 +145,11 @@ def _after_ready(
         trouble = _attempted(settlement, request)
         trouble.crowd, trouble.code = 1, "its reply was lost"
         return _charge(settlement, request, trouble)
-    settlement.finish(request)
+    if lead.method == CREATE and (lead.replay_of or document.wary & Wary.UNLISTED.value):
+        settlement.keep(request, replace(_attempted(settlement, request), step=Step.CONFIRM))
+        settlement.informed = True
+    else:
+        settlement.finish(request)
     if document.is_pdf:
         return None
     version = profile.version_in(envelope, "write") if envelope else None
@@ -258,6 +266,9 @@ def _after_query(settlement: Settlement, request: Request, reply: Reply, profile
         and (reply.by_id or request.operation_id in envelopes.uuids_in(envelope))
         and profile.proves_applied(envelope)
     ):
+        replaying.observe_recognised(request.lead, profile)
+        trouble = trouble_of(request)
+        profile.refuses_repeats |= bool(request.lead.replay_of and trouble.refusals)
         return settlement.finish(request)
     nobody_came = settlement.verdict in (Verdict.DENIED, Verdict.TIMED_OUT) and profile.echoes_ids
     if nobody_came or settlement.verdict in (Verdict.UNSTARTED, Verdict.CUT_OFF):
@@ -265,6 +276,11 @@ def _after_query(settlement: Settlement, request: Request, reply: Reply, profile
     # Not proven, or not even reached: sending it again is safe, and asking again costs more.
     settlement.informed = settlement.verdict is Verdict.READY
     trouble = trouble_of(request)
+    if replaying.may_be_doubled(request.lead, profile):
+        if reply.outcome is Outcome.UNANSWERED and profile.echoes_ids:
+            return settlement.keep(request, None)
+        settlement.informed = True
+        return settlement.block(request, replace(trouble, ran=True), replaying.MAY_BE_FORGOTTEN)
     trouble.checked, trouble.is_doubted = trouble.refusals, False
     if trouble.refusals:
         return settlement.send_again_or_block(request, trouble)

@@ -22,6 +22,7 @@ MOVES: Final[dict[tuple[State, State], str]] = {
     (State.PENDING, State.DONE): "read-back or resolve",
     (State.PENDING, State.BLOCKED): "cannot be checked",
     (State.PENDING, State.CANCELLED): "cancel",
+    (State.PENDING, State.REPLACED): "resolve --absent, of its replayed note",
     (State.UNCERTAIN, State.PENDING): "did not run",
     (State.UNCERTAIN, State.DONE): "evidence",
     (State.UNCERTAIN, State.BLOCKED): "three refusals",

@@ -24,6 +24,7 @@ class Step(StrEnum):
     LIST = "list"
     READ = "read"
     QUERY = "query"
+    CONFIRM = "confirm"  # a `list` or a query that can wait until nothing else can be sent
 
 
 class Stage(StrEnum):
@@ -41,6 +42,9 @@ class Wary(IntFlag):
 
     REPLAY = 1
     RESTORED = 2
+    UNSEEN = 4  # a replay has not yet seen that the document exists
+    UNLISTED = 8  # `list` did not show it, so the next one tells whether its create made it
+    SURPLUS = 16  # after a restore, it showed text that no job accounts for
 
 
 class Trouble(Struct, omit_defaults=True):
@@ -180,6 +184,13 @@ def is_guarded(operation: Operation, document: Document) -> bool:
     return bool(document.wary & Wary.RESTORED.value) and operation.pinned is None
 
 
+def needs_listing(operation: Operation, document: Document) -> bool:
+    """Whether a replay must first ask `list` if its document exists."""
+    if operation.replay_of is None or not document.wary & Wary.UNSEEN.value:
+        return False
+    return operation.method != CREATE or not document.wary & Wary.UNLISTED.value
+
+
 def version_for(operation: Operation, document: Document) -> str | None:
     """The version that an append at the head of its chain is sent with, if it has one."""
     if operation.trouble and operation.trouble.version:
@@ -198,7 +209,7 @@ def stage_of(head: Operation, document: Document, now: float) -> Stage | None:
         return Stage.LATER
     if document.is_pdf:
         return Stage.PDF
-    if head.trouble:
+    if head.trouble or needs_listing(head, document):
         return Stage.RETRY
     if head.method == APPEND and version_for(head, document) is None:
         return Stage.LOOK

@@ -212,7 +212,7 @@ def close_batch(journal: Journal, transcript: Transcript, settlement: Settlement
         ),
     )
     set_versions(journal, settlement.versions)
-    journal.run_many(_WARY, ({"row": row, "new_wary": 0} for row in settlement.cleared))
+    journal.run_many(_WARY, ({"row": row, "new_wary": n} for row, n in settlement.wary.items()))
     changes = [
         (operation, change.state, change.trouble)
         for change in settlement.changes
@@ -222,7 +222,7 @@ def close_batch(journal: Journal, transcript: Transcript, settlement: Settlement
         "closed",
         at=now,
         rows=dict.fromkeys(("closed", "outcomes", "output"), (number, number)),
-        moves=move(journal, changes, now, [*settlement.versions, *settlement.cleared]),
+        moves=move(journal, changes, now, [*settlement.versions, *settlement.wary]),
     )
     # What a job's attempts do not tell by themselves gets an event that names the job.
     for change in settlement.changes:

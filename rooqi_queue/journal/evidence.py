@@ -47,9 +47,19 @@ OPERATIONS = _listing(
     "id job_id document_id position uuid method given replay_of "
     "state done_at sealed trouble merged_as lead_in",
 )
+NOTE_UUID = Statement(
+    lambda: select(documents.c.uuid).where(
+        documents.c.id == bindparam("id"), documents.c.is_pdf == 0
+    )
+)
 MERGE_OF = Statement(
     lambda: select(operations.c.uuid, operations.c.merged_as, operations.c.lead_in).where(
         operations.c.id == bindparam("id")
+    )
+)
+HAS_PRIORITY = Statement(
+    lambda: select(jobs.c.id).where(
+        jobs.c.document_id == bindparam("document"), jobs.c.priority == bindparam("priority")
     )
 )
 # SQLite remembers the highest number it has stored, which betrays a deleted last event.

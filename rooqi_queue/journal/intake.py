@@ -2,7 +2,7 @@
 
 import hashlib
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 from sqlalchemy import bindparam, select
@@ -19,6 +19,9 @@ from rooqi_queue.journal.ledger import Ledger
 from rooqi_queue.journal.schema import documents, jobs, operations, texts
 from rooqi_queue.journal.statements import Statement
 from rooqi_queue.journal.store import Journal, text_digest
+
+if TYPE_CHECKING:
+    from rooqi_queue.journal.restored import Surpluses
 
 
 class Receipt(Struct, frozen=True):
@@ -50,7 +53,7 @@ _BY_OPERATION = Statement(
 )
 _DOCUMENT = Statement(
     lambda: (
-        select(documents.c.id, operations.c.state, operations.c.job_id)
+        select(documents.c.id, operations.c.state, operations.c.job_id, documents.c.wary)
         .outerjoin_from(documents, operations, operations.c.id == documents.c.create_id)
         .where(documents.c.uuid == bindparam("uuid"), documents.c.is_pdf == bindparam("is_pdf"))
     )
@@ -75,6 +78,12 @@ class Intake(Ledger):
     @cached_property
     def _is_restored(self) -> bool:
         return bool(self.journal.setting("restored"))
+
+    @cached_property
+    def _surpluses(self) -> "Surpluses":
+        from rooqi_queue.journal.restored import Surpluses
+
+        return Surpluses(self.journal)
 
     @cached_property
     def _annotation_schema(self) -> Any:
@@ -150,7 +159,9 @@ class Intake(Ledger):
         if not row:
             is_wary = is_repeatable and not is_pdf and self._is_restored
             return self.document(uuid, is_pdf=is_pdf, wary=Wary.RESTORED.value if is_wary else 0)
-        document, create_state, creator = row
+        document, create_state, creator, wary = row
+        if wary & Wary.SURPLUS.value and isinstance(job, Append):
+            self._surpluses.check(document, uuid, job.text)
         if isinstance(job, Note) and create_state not in (None, State.CANCELLED):
             raise KeyConflictError(f"job {creator} already creates the note {uuid}")
         if isinstance(job, Append) and create_state == State.CANCELLED:

@@ -135,6 +135,7 @@ def rehearse(journal: Journal, profile: Profile, most: int) -> list[Plan]:
             waiting[chain.document.id] = chain, list(ahead)
     plans: list[Plan] = []
     profile, memory = replace(profile, list_has_versions=False), Memory(listed=True)
+    profile.remembered_from, profile.refuses_repeats = 0, False
     while len(plans) < most:
         heads = [Chain(chain.document, rest[0]) for chain, rest in waiting.values() if rest]
         backlog = Backlog(heads, total, lambda chain: iter(waiting[chain.document.id][1]), now)

@@ -54,6 +54,14 @@ _LATER = Statement(
         )
     )
 )
+_LATER_REPLAYS = Statement(
+    lambda: _operations(
+        operations.c.document_id == bindparam("document"),
+        is_waiting,
+        operations.c.replay_of.is_not(None),
+        with_body=True,
+    )
+)
 _ITEM = Statement(lambda: select(jobs.c.item_id).where(jobs.c.id == bindparam("job")))
 _TEXT = Statement(lambda: select(operations.c.text_id).where(operations.c.id == bindparam("id")))
 _CREATE_STATE = Statement(
@@ -131,6 +139,10 @@ def revive(journal: Journal, job: int) -> list[int]:
     if journal.scalar(_ITEM, job=job) is not None:
         raise StateError(f"Job {job} came from a source. Ingest that again to queue its text anew.")
     own = operations_of(journal, job)
+    if own[0].replay_of:
+        raise StateError(
+            f"Job {job} was a replay. Run `rooqi-queue replay {job}` to queue it anew."
+        )
     job_ids = {job}.union(
         row[0]
         for one in own
@@ -199,6 +211,10 @@ def resolve(journal: Journal, job: int, *, present: bool) -> list[int]:
     if operation is None or operation.method not in WRITES:
         raise StateError(f"Job {job} has no blocked or uncertain write to resolve.")
     members = _with_bodies(journal, _whole_request(journal, operation))
+    if operation.method == CREATE and operation.replay_of and not present:
+        # A bridge that remembers the create of a note that is gone remembers its appends too.
+        rows = journal.run(_LATER_REPLAYS, document=operation.document_id)
+        members = list(map(to_operation, rows))
     job_ids = sorted({member.job_id for member in members})
     _refuse_in_flight(journal, job_ids)
     if present:
@@ -206,16 +222,20 @@ def resolve(journal: Journal, job: int, *, present: bool) -> list[int]:
         apply(journal, "resolved", [(one, State.DONE, None) for one in members], present=True)
         return job_ids
     ledger = Ledger(journal)
-    merged_as = operation.merged_as and random_id(journal.entropy(16))
-    for member in members:
-        _add_successor(ledger, member, merged_as)
+    for old_merge, request in groupby(members, key=lambda one: one.merged_as):
+        merged_as = old_merge and random_id(journal.entropy(16))
+        for member in request:
+            is_judged = member.method == operation.method
+            _add_successor(ledger, member, merged_as, is_judged=is_judged)
     ledger.close()
     replaced: list[Move] = [(one, State.REPLACED, one.trouble) for one in members]
     apply(journal, "resolved", replaced, present=False)
     return job_ids
 
 
-def _add_successor(ledger: Ledger, old: Operation, merged_as: str | None) -> None:
+def _add_successor(
+    ledger: Ledger, old: Operation, merged_as: str | None, *, is_judged: bool
+) -> None:
     uuid = random_id(ledger.journal.entropy(16))
     text = ledger.journal.scalar(_TEXT, id=old.id), old.size
     if old.method == ANNOTATE:  # its ID is part of its body
@@ -234,5 +254,5 @@ def _add_successor(ledger: Ledger, old: Operation, merged_as: str | None) -> Non
         replay_of=old.replay_of,
         merged_as=merged_as,
         lead_in=old.lead_in,
-        trouble=to_json(Trouble(known_absent=True)),
+        trouble=to_json(Trouble(known_absent=True)) if is_judged else None,
     )

@@ -1,4 +1,4 @@
-"""Bulk changes to what the journal believes of notes' versions."""
+"""Bulk changes to what the journal believes of notes: their versions, and why it is wary."""
 
 from collections.abc import Iterable
 
@@ -9,13 +9,14 @@ from rooqi_queue.core.profile import Profile
 from rooqi_queue.core.protocol import to_json
 from rooqi_queue.core.replies import Outcome
 from rooqi_queue.core.states import State
-from rooqi_queue.core.work import Wary
+from rooqi_queue.core.work import Stage, Wary
 from rooqi_queue.journal.batches import set_versions
-from rooqi_queue.journal.ledger import Ledger
 from rooqi_queue.journal.moves import summarise
 from rooqi_queue.journal.schema import attempts, batches, documents, jobs, operations
 from rooqi_queue.journal.statements import Statement, each
 from rooqi_queue.journal.store import Journal
+
+_AT_ONCE = 1000
 
 _WAITING_NOTES = Statement(
     lambda: select(documents.c.id).where(documents.c.head.is_not(None), documents.c.is_pdf == 0)
@@ -31,18 +32,27 @@ _LAST_REPLY = Statement(
         .limit(1)
     )
 )
-_NOTES = Statement(
-    lambda: (
-        select(documents.c.id, documents.c.uuid, operations.c.state)
-        .outerjoin_from(documents, operations, operations.c.id == documents.c.create_id)
-        .where(documents.c.is_pdf == 0)
-    )
-)
 _SET_WARY = Statement(
     lambda: (
         update(documents)
         .where(documents.c.id.in_(each("ids")))
         .values(wary=documents.c.wary.bitwise_and(bindparam("keep")).bitwise_or(bindparam("add")))
+    )
+)
+_WITH_WORK = Statement(
+    lambda: select(documents.c.id).where(documents.c.id.in_(each("ids")), documents.c.remaining > 0)
+)
+_UNSEEN_PDFS = Statement(
+    lambda: select(documents.c.id).where(
+        documents.c.stage == Stage.PDF, documents.c.wary.bitwise_and(Wary.UNSEEN.value) != 0
+    )
+)
+_ANY_CREATED = Statement(
+    lambda: (
+        select(documents.c.id)
+        .join_from(documents, operations, operations.c.id == documents.c.create_id)
+        .where(documents.c.uuid.in_(each("uuids")), operations.c.state == State.DONE)
+        .limit(1)
     )
 )
 
@@ -58,30 +68,19 @@ def find_versions_again(journal: Journal, profile: Profile) -> None:
     summarise(journal, dict.fromkeys(versions, 0), journal.now())
 
 
-def set_wary(journal: Journal, ids: Iterable[int], reason: Wary, *, on: bool = True) -> None:
-    changes = dict.fromkeys(ids, 0)
-    add = reason.value if on else 0
-    journal.run(_SET_WARY, ids=to_json(list(changes)), keep=~reason.value, add=add)
-    summarise(journal, changes, journal.now())
+def set_wary(
+    journal: Journal, ids: list[int], *, on: Wary | None = None, off: Wary | None = None
+) -> None:
+    for start in range(0, len(ids), _AT_ONCE):
+        some = to_json(ids[start : start + _AT_ONCE])
+        journal.run(_SET_WARY, ids=some, keep=~int(off or 0), add=int(on or 0))
+        summarise(journal, {row[0]: 0 for row in journal.run(_WITH_WORK, ids=some)}, journal.now())
 
 
-def mark_restored(journal: Journal) -> None:
-    """From now on, assume that RooQi holds writes which this journal has no record of."""
-    set_wary(journal, [row[0] for row in journal.run(_NOTES)], Wary.RESTORED)
-    journal.set("restored", True)
-
-
-def reconcile_restored(journal: Journal, listed: Iterable[str]) -> None:
-    """Narrow that assumption to the notes that exist, if `list` seems to show them all."""
-    strangers = set(listed)
-    notes = journal.run(_NOTES).fetchall()
-    created = [uuid for _, uuid, state in notes if state == State.DONE]
-    if not created or not strangers.issuperset(created):
-        return
-    unborn = [row for row, uuid, state in notes if state == State.PENDING and uuid not in strangers]
-    set_wary(journal, unborn, Wary.RESTORED, on=False)
-    ledger = Ledger(journal, "listed")
-    for uuid in sorted(strangers.difference(uuid for _, uuid, _ in notes)):
-        ledger.document(uuid, wary=Wary.RESTORED.value)
-    ledger.close()
-    journal.set("restored", False)
+def judge_library(journal: Journal, listed: Iterable[str], profile: Profile) -> bool:
+    """For annotations that wait to be replayed: is this another library? Says if any did."""
+    if pdfs := [row[0] for row in journal.run(_UNSEEN_PDFS)]:
+        has_our_notes = journal.scalar(_ANY_CREATED, uuids=to_json(list(listed))) is not None
+        profile.remembered_from = None if has_our_notes else 0
+        set_wary(journal, pdfs, off=Wary.UNSEEN)
+    return bool(pdfs)

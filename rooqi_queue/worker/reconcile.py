@@ -7,7 +7,7 @@ from rooqi_queue.core.protocol import READY, Envelope, Transcript
 from rooqi_queue.core.replies import Verdict, closing_code, lines_of, read_batch, verdict_of
 from rooqi_queue.core.settling import Settlement, settle_batch
 from rooqi_queue.core.work import Chain, Operation, Request, Stage, Step, grouped, is_guarded
-from rooqi_queue.journal import chains, sync_strays, versions
+from rooqi_queue.journal import chains, restored, sync_strays, versions
 from rooqi_queue.journal.batches import Batch, close_batch
 from rooqi_queue.journal.store import Journal
 
@@ -97,9 +97,10 @@ def _after_list(
 ) -> None:
     entries = envelopes.listed_documents(replies)
     if journal.setting("restored"):
-        versions.reconcile_restored(journal, entries)
+        restored.reconcile_restored(journal, entries.keys())
         sync_strays.hold_new_notes(journal)
         settlement.informed = True
+    settlement.informed |= versions.judge_library(journal, entries, profile)
     concerned = {
         chain.document.id: chain
         for chain in [

@@ -1,0 +1,51 @@
+"""Recorded batches as files for plain `rooqi run` and `rooqi pdf`."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from msgspec import Struct
+
+from rooqi_queue.core.errors import InputError
+from rooqi_queue.core.work import encode_batch
+from rooqi_queue.journal.batches import load_batch
+from rooqi_queue.journal.replays import Choice, requests_done
+from rooqi_queue.journal.store import Journal
+
+
+class CommandFiles(Struct):
+    files: list[str] = []  # in the order to run them
+    requests: int = 0
+    forgotten: int = 0
+    never_sent: int = 0  # done on the evidence of a read-back, or on a person's word
+
+
+def write_commands(journal: Journal, choice: Choice, folder: Path) -> CommandFiles:
+    """Each chosen write once, in the batch that it last went in, and as it went."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} must be a new or empty folder. Nothing was written.")
+    result = CommandFiles()
+    leads: dict[int, set[int]] = defaultdict(set)
+    for document, chosen in choice.items():
+        for request in requests_done(journal, document, chosen):
+            if any(one.first.is_forgotten for one in request):
+                result.forgotten += 1
+            elif (batch_number := request[0].first.batch) is None:
+                result.never_sent += 1
+            else:
+                leads[batch_number].add(request[0].first.id)
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    width = max(len(str(len(leads))), 4)
+    for count, number in enumerate(sorted(leads), 1):
+        batch = load_batch(journal, number)
+        assert batch is not None
+        seats = [at for at, one in enumerate(batch.requests) if one.lead.id in leads[number]]
+        path = folder / f"{count:0{width}}-{batch.command}.json"
+        path.touch(mode=0o600, exist_ok=False)
+        path.write_bytes(
+            encode_batch(
+                [batch.requests[at] for at in seats], [batch.request_ids[at] for at in seats]
+            )
+        )
+        result.files.append(str(path))
+        result.requests += len(seats)
+    return result

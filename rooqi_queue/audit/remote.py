@@ -1,0 +1,110 @@
+"""Reading notes back from RooQi, to compare them with what the journal says was written."""
+
+from enum import StrEnum
+from threading import Event
+
+from msgspec import Struct
+
+from rooqi_queue.core import envelopes
+from rooqi_queue.core.errors import BridgeError
+from rooqi_queue.core.lookups import Written
+from rooqi_queue.core.planner import Plan
+from rooqi_queue.core.protocol import Envelope
+from rooqi_queue.core.readback import Readback
+from rooqi_queue.core.replies import Verdict
+from rooqi_queue.journal import chains, evidence, views
+from rooqi_queue.journal.replays import Choice, requests_done
+from rooqi_queue.journal.store import Journal
+from rooqi_queue.worker.station import Station
+
+
+class Finding(StrEnum):
+    INTACT = "intact"
+    EDITED = "edited"
+    NOT_VISIBLE = "not visible"
+    UNCHECKED = "unchecked"
+
+
+class NoteCheck(Struct):
+    document: str
+    title: str | None
+    finding: Finding = Finding.UNCHECKED
+    detail: str = ""
+
+
+class RemoteCheck(Struct):
+    notes: list[NoteCheck]
+    most_approvals: int
+    approvals: int = 0
+    stopped: str | None = None  # why some notes were left unchecked
+
+    @property
+    def ok(self) -> bool:
+        return all(note.finding is Finding.INTACT for note in self.notes)
+
+
+def plan_check(journal: Journal, choice: Choice) -> RemoteCheck:
+    """A `read` for each note that has something to compare, and perhaps one `list`."""
+    notes = []
+    for document, chosen in choice.items():
+        uuid = journal.scalar(evidence.NOTE_UUID, id=document)
+        requests = requests_done(journal, document, chosen)
+        if uuid and any(not one.first.is_forgotten for request in requests for one in request):
+            notes.append(NoteCheck(uuid, views.note_title(journal, uuid)))
+    return RemoteCheck(notes, len(notes) + bool(notes))
+
+
+def run_check(station: Station, check: RemoteCheck, stop: Event) -> None:
+    listed: dict[str, Envelope] | None = None
+
+    def ask(command: str, document: str | None = None) -> tuple[Verdict, list[Envelope]]:
+        transcript, settlement = station.ask(Plan(command, document=document))
+        check.approvals += 1
+        return settlement.verdict, envelopes.parse_all(transcript.stdout)
+
+    for note in check.notes:
+        if stop.is_set():
+            raise BridgeError("Interrupted.")
+        if listed is not None and note.document not in listed:
+            note.finding = Finding.NOT_VISIBLE
+            continue
+        verdict, replies = ask("read", note.document)
+        if verdict is Verdict.READY:
+            _compare(station, note, replies[-1])
+            continue
+        is_unseen = bool(replies) and note.document in envelopes.uuids_in(replies[-1])
+        if verdict is Verdict.DENIED and listed is None and not is_unseen:
+            # A refused `read` looks like a denial. An approved `list` tells them apart.
+            list_verdict, replies = ask("list")
+            listed = envelopes.listed_documents(replies)
+            is_unseen = list_verdict is Verdict.READY and note.document not in listed
+        if not is_unseen or verdict not in (Verdict.DENIED, Verdict.REFUSED):
+            raise BridgeError(f"The read of {note.document} ended as {verdict}.")
+        note.finding = Finding.NOT_VISIBLE
+
+
+def _compare(station: Station, note: NoteCheck, reply: Envelope) -> None:
+    journal = station.journal
+    if (text := station.profile.text_in(reply)) is None:
+        raise BridgeError("No text was found in RooQi's reply; set bridge.profile.text.")
+    with journal.reading():
+        document = chains.find_note(journal, note.document)
+        assert document is not None
+        history: list[Written] = chains.written_to(journal, document)
+    readback = Readback(text, is_ours=document.is_ours)
+    for write in history:
+        readback.account_for(write.text)
+    # Only a note whose every write is known, and settled, can be said to hold other text.
+    is_known = document.is_ours and not document.remaining and all(one.text for one in history)
+    titles = [value for path, value in envelopes.walk(reply) if path[-1] == "title"]
+    changes = {
+        f"{readback.missing} of {len(history)} appends changed or gone": readback.missing,
+        "other text added": is_known and not readback.missing and readback.surplus.strip(),
+        "renamed": note.title and titles and note.title.strip() not in map(_trimmed, titles),
+    }
+    note.detail = "; ".join(change for change, is_so in changes.items() if is_so)
+    note.finding = Finding.EDITED if note.detail else Finding.INTACT
+
+
+def _trimmed(value: object) -> str:
+    return str(value).strip()
