@@ -66,6 +66,8 @@ def cancel(
         say(f"The same goes for {len(touched) - _CANCELLED_SHOWN:,} more; --json lists them.")
     elif cancelled and not touched:
         say("None of it had been written.")
+    if cancelled and queue.job(cancelled[0].id).place:
+        say("The next scan of that source queues this again; exclude what should stay out.")
 
 
 @app.command()
