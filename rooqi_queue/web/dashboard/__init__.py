@@ -1,14 +1,9 @@
 """The dashboard. Every route of `router` is behind the sign-in check."""
 
 from fastapi import APIRouter
-from fastapi.responses import HTMLResponse
 
-from rooqi_queue.web.service import TheQueue
+from rooqi_queue.web.dashboard import actions, details, overview, rendering
 
 router = APIRouter()
-
-
-@router.get("/")
-def overview(queue: TheQueue) -> HTMLResponse:
-    counts = "".join(f"<li>{count} {state}" for state, count in queue.status().jobs.items())
-    return HTMLResponse(f"<!doctype html><title>rooqi-queue</title><ul>{counts}</ul>")
+for module in (overview, details, actions, rendering):
+    router.include_router(module.router)

@@ -1,0 +1,114 @@
+"""One job, one batch, one document. Each is paged, since a note may have thousands of parts."""
+
+from collections import Counter
+from itertools import groupby
+from operator import attrgetter
+from typing import Final
+
+from fastapi import APIRouter, Response
+
+from rooqi_queue.core.protocol import CREATE, WRITES
+from rooqi_queue.core.states import State
+from rooqi_queue.core.work import Operation, resting_state
+from rooqi_queue.journal import excerpts, log, views
+from rooqi_queue.journal.batches import find_open_batch
+from rooqi_queue.journal.log_streams import LogEntry
+from rooqi_queue.journal.naming import identify
+from rooqi_queue.journal.steering import Cancelled, operations_of
+from rooqi_queue.journal.store import Journal
+from rooqi_queue.journal.transcripts import Attempt, load_transcript, spelled
+from rooqi_queue.web.dashboard.rendering import Number, PageRoute, Place, TheScreen
+
+JOB_PARTS: Final = 5
+NOTE_PARTS: Final = 25
+ENTRIES: Final = 15
+
+router = APIRouter(route_class=PageRoute)
+
+
+def unsettled_write(operations: list[Operation]) -> Operation | None:
+    """The write that `resolve` would decide."""
+    first = next((one for one in operations if one.state in (State.BLOCKED, State.UNCERTAIN)), None)
+    return first if first and first.method in WRITES else None
+
+
+def _left_by_cancel(job: int, operations: list[Operation]) -> Cancelled:
+    fates = Counter(
+        resting_state(one.trouble) if one.state == State.CANCELLED else one.state
+        for one in operations
+        if one.method in WRITES
+    )
+    return Cancelled(job, fates[State.DONE], fates[State.UNCERTAIN], fates[State.PENDING])
+
+
+def _exchanges(journal: Journal, entries: list[LogEntry]) -> dict[str | None, Attempt]:
+    numbers = {entry.batch for entry in entries if entry.batch and entry.request_id}
+    return {
+        attempt.request_id: attempt
+        for number in numbers
+        for attempt in load_transcript(journal, number).attempts
+    }
+
+
+@router.get("/jobs/{number}")
+def job(screen: TheScreen, number: Number, start: Place = 0, steps: Place = 0) -> Response:
+    """`steps` is the page of the timeline, from 1. The default is the last."""
+    journal = screen.queue.journal
+    with journal.reading():
+        record, timeline = screen.queue.job(number), log.timeline(journal, [number])
+        pages = -(-len(timeline) // ENTRIES)
+        page = min(steps or pages, pages)
+        end = len(timeline) - (pages - page) * ENTRIES
+        entries = timeline[max(end - ENTRIES, 0) : end]
+        batch = find_open_batch(journal)
+        seated = (one for request in batch.requests for one in request.operations) if batch else ()
+        is_cancelled = record.state == State.CANCELLED
+        return screen.page(
+            "job",
+            job=record,
+            is_flying=any(one.job_id == number for one in seated),
+            left=_left_by_cancel(number, operations_of(journal, number)) if is_cancelled else None,
+            excerpt=excerpts.of_job(journal, number, start, JOB_PARTS),
+            entries=entries,
+            exchanges=_exchanges(journal, entries),
+            page=page,
+            pages=pages,
+        )
+
+
+@router.get("/batches/{number}")
+def batch(screen: TheScreen, number: Number) -> Response:
+    journal = screen.queue.journal
+    with journal.reading():
+        detail = load_transcript(journal, identify(journal, f"batch:{number}").id)
+        seats = [
+            list(members)
+            for request_id, members in groupby(detail.attempts, attrgetter("request_id"))
+            if request_id
+        ]
+        jobs = views.load_jobs(journal, {first.job for first, *_ in seats if first.job})
+    return screen.page(
+        "batch",
+        batch=detail,
+        seats=seats,
+        jobs=jobs,
+        stdout="\n".join(detail.lines),
+        stderr=spelled(detail.stderr),
+    )
+
+
+@router.get("/documents/{uuid}")
+def document(screen: TheScreen, uuid: str, start: Place = 0) -> Response:
+    journal, uuid = screen.queue.journal, uuid.upper()
+    with journal.reading():
+        excerpt = excerpts.of_document(journal, uuid, start, NOTE_PARTS)
+        return screen.page(
+            "document",
+            uuid=uuid,
+            title=views.note_title(journal, uuid),
+            is_title_forgotten=any(
+                part.method == CREATE and part.text is None for part in excerpt.parts
+            ),
+            excerpt=excerpt,
+            jobs=views.load_jobs(journal, {part.job for part in excerpt.parts}),
+        )
