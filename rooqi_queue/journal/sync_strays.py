@@ -15,7 +15,7 @@ from rooqi_queue.core.work import Trouble, Wary
 from rooqi_queue.journal import steering, sync
 from rooqi_queue.journal.chains import select_operations, to_operation
 from rooqi_queue.journal.moves import Move
-from rooqi_queue.journal.schema import documents, jobs, operations
+from rooqi_queue.journal.schema import documents, events, jobs, operations
 from rooqi_queue.journal.statements import Statement
 from rooqi_queue.journal.store import Journal
 
@@ -24,6 +24,7 @@ _MAY_BE_A_STRAY: Final = (
     "claimed again. This may be one of them under another name. If RooQi has this text, delete "
     "that note there before you retry."
 )
+_HELD: Final = "held"
 _LEFT_TO_THE_DRAIN: Final = -1  # a source's memo; otherwise the newest stray that it has met
 _LOST_ITEMS: Final = b"lost"
 _VERSION_DIGIT: Final = 15  # of a UUID as text, from 1; ours are version 5
@@ -40,7 +41,8 @@ _NEWEST_STRAY = Statement(
 _NEW_NOTES = Statement(
     lambda: select_operations(with_body=False).where(
         documents.c.id == operations.c.document_id,
-        _is_wary == 0,
+        (_is_wary == 0) | (documents.c.wary.bitwise_and(Wary.UNLISTED.value) != 0),
+        ~exists().where(events.c.job_id == jobs.c.id, events.c.kind == _HELD),  # and then retried
         _has_job.where(_others.c.item_id.is_not(None)),
         jobs.c.id >= bindparam("first"),
         jobs.c.state == State.PENDING,
@@ -86,5 +88,5 @@ def _block_new_notes(journal: Journal, first_job: int) -> int:
     trouble = Trouble(reason=_MAY_BE_A_STRAY)
     rows = journal.run(_NEW_NOTES, first=first_job)
     moves: list[Move] = [(to_operation(row), State.BLOCKED, trouble) for row in rows]
-    steering.apply(journal, "held", moves)
+    steering.apply(journal, _HELD, moves)
     return len(moves)
