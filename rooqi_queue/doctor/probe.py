@@ -80,6 +80,7 @@ class Probe:
         for purpose, seat in zip(("repeat the append", "try an old version"), riders, strict=True):
             if scratch.outcome(seat[0]) is Outcome.NOT_RUN:
                 scratch.send(purpose, [seat], may_be_refused=True)
+        scratch.drop(stale)
 
         # With the current version, nothing but its operationID can stop a second write.
         renewed = scratch.repeat(first)
@@ -89,6 +90,7 @@ class Probe:
         intruder = scratch.add(PdfDocuments()).id  # harmless, and not a method of `run`
         seats: list[Seat] = [(invalid, current), (intruder, None)]
         is_rejected = scratch.send("", seats, may_be_refused=True) == USAGE_EXIT
+        scratch.drop(invalid, intruder)
         sentences = {first: _FIRST, stale: _STALE, invalid: _INVALID}
         if is_rejected:
             sentences[last := scratch.add(Append(note.document, _LAST)).id] = _LAST

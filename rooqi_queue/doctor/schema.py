@@ -40,7 +40,8 @@ def fetch_schema(station: Station, stop: Event) -> Iterator[Finding]:
             "`rooqi mcp` needs a two-way connection, which a relay does not carry. So neither the "
             "annotation schema nor the fields of pdfAnnotation can be checked from here."
         )
-        yield _found("fetch", Level.UNTESTED, message, "Run `doctor --schema` on the Mac.")
+        remedy = "`doctor --schema` on the Mac checks the fields. Here, only RooQi will judge them."
+        yield _found("fetch", Level.UNTESTED, message, remedy)
         return
     command = [*bridge.resolved_command(), "mcp"]
     with journal.writing():

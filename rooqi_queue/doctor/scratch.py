@@ -18,6 +18,12 @@ from rooqi_queue.journal.intake import Intake, Receipt
 from rooqi_queue.worker.station import Station
 
 _ORIGIN: Final = Origin("doctor")
+_HALTS: Final = {
+    Verdict.TIMED_OUT: "Nobody answered RooQi's window.",
+    Verdict.HUNG: "The bridge hung, and was killed at bridge.deadline.",
+    Verdict.CUT_OFF: "It was interrupted.",
+    Verdict.UNSTARTED: "The bridge could not be started.",
+}
 
 Seat = tuple[int, str | None]  # a job, and the version to send it with
 
@@ -83,7 +89,7 @@ class Scratch:
 
     def _run(self, purpose: str, plan: Plan) -> tuple[Settlement, list[Envelope]]:
         if self._stop.is_set():
-            raise Halted("It was interrupted.")
+            raise Halted(_HALTS[Verdict.CUT_OFF])
         with self._journal.writing():
             batch, stdin = batches.open_batch(self._journal, plan)
         self._say(purpose)
@@ -92,14 +98,14 @@ class Scratch:
         self.exchanges.append(
             Exchange(plan.command, transcript.exit_code, [*map(shape_of, replies)])
         )
-        if settlement.verdict in (
-            Verdict.TIMED_OUT,
-            Verdict.HUNG,
-            Verdict.CUT_OFF,
-            Verdict.UNSTARTED,
-        ):
-            raise Halted(f"A process ended as {settlement.verdict}.")
+        if cause := _HALTS.get(settlement.verdict):
+            raise Halted(cause)
         return settlement, replies
+
+    def drop(self, *jobs: int) -> None:
+        """Cancel what waits of these. Should the probe be killed, a worker would retry them."""
+        with self._journal.writing():
+            steering.cancel(self._journal, jobs, "an experiment of the probe")
 
     def tidy(self, text: str) -> None:
         """Leave no job for a worker: what the note's `text` shows is done, the rest cancelled."""
@@ -110,4 +116,4 @@ class Scratch:
             for one in map(self.operation, self._jobs):
                 if one.state in WAITING and one.body in text:
                     steering.apply(journal, "found", [(one, State.DONE, None)], operation=one.id)
-            steering.cancel(journal, self._jobs, "the probe ended")
+            self.drop(*self._jobs)

@@ -118,6 +118,26 @@ def test_a_crash_is_never_blamed_on_a_reading(probe, window, fault):
     assert {one.name for one in found.values() if one.level == "failed"} <= {"stopped"}
 
 
+@pytest.mark.parametrize("process", range(USUAL_APPROVALS + 1))
+def test_a_drain_settles_a_probe_that_died(tmp_path, process):
+    class Dying(SimulatedBridge):
+        def run(self, call, stop):
+            transcript = super().run(call, stop)
+            if len(self.calls) == process + 1:
+                raise SystemExit
+            return transcript
+
+    with Queue(tmp_path / "journal.db", bridge=Dying()) as queue:
+        station = queue.station()
+        with pytest.raises(SystemExit), station.taken(Event()):
+            Probe(station, queue.config.provenance, Event(), lambda _: None).run()
+        queue.enqueue(Note("the user's", "text"))
+        report = queue.drain()
+        assert report.jobs["pending"] == report.jobs["uncertain"] == 0 and queue.verify().ok
+        (_, scratch), user = queue.bridge.notes()
+    assert scratch.count("This is a scratch note") <= 1 and user == ("the user's", "text")
+
+
 class Broken(SimulatedBridge):
     """The simulator, with one of the readings made false."""
 

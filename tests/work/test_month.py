@@ -65,7 +65,7 @@ def test_a_month_left_alone(desk, site, tmp_path, seed, start, switches):
     vault, chance = tmp_path / "vault", random.Random(seed)
     vault.mkdir()
     sources = [
-        {"path": str(vault), "every": "1h"},
+        {"path": str(vault), "every": "3h"},
         {"url": site.url + "/feed", "cron": "30 2 * * *", "timezone": ZONE.key},
     ]
     desk = desk(start, sources, switches, hours="8-23", timezone=ZONE.key, daily_budget=BUDGET)
