@@ -5,7 +5,7 @@
   create is done once a second `list` shows the note. Its appends then go as new ones would.
 - An append to a note that was there goes with the version that it landed with: the bridge
   recognises it, or refuses it as stale. A refusal leads to a read-back (see guarded.py).
-- An annotation cannot be read back. It is sent only to a library that has none of our notes,
+- An annotation cannot be read back. It is sent only to a library that lacks all of our notes,
   or that has recognised an earlier write. Otherwise a query must prove it, or it is blocked.
 """
 
@@ -19,7 +19,7 @@ _READS_BETWEEN_TRIES: Final = 16
 
 MAY_BE_FORGOTTEN: Final = (
     "RooQi does not confirm this annotation, and may only have forgotten its ID, so sending it "
-    "again might double it. Look in the PDF first."
+    "again might double it. Retry it only if the PDF lacks it."
 )
 
 

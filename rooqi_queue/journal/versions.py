@@ -1,6 +1,7 @@
 """Bulk changes to what the journal believes of notes: their versions, and why it is wary."""
 
 from collections.abc import Iterable
+from typing import Final
 
 from sqlalchemy import bindparam, select, update
 
@@ -16,7 +17,7 @@ from rooqi_queue.journal.schema import attempts, batches, documents, jobs, opera
 from rooqi_queue.journal.statements import Statement, each
 from rooqi_queue.journal.store import Journal
 
-_AT_ONCE = 1000
+_AT_ONCE: Final = 1000
 
 _WAITING_NOTES = Statement(
     lambda: select(documents.c.id).where(documents.c.head.is_not(None), documents.c.is_pdf == 0)
@@ -47,12 +48,11 @@ _UNSEEN_PDFS = Statement(
         documents.c.stage == Stage.PDF, documents.c.wary.bitwise_and(Wary.UNSEEN.value) != 0
     )
 )
-_ANY_CREATED = Statement(
+_CREATED = Statement(
     lambda: (
-        select(documents.c.id)
+        select(documents.c.uuid)
         .join_from(documents, operations, operations.c.id == documents.c.create_id)
-        .where(documents.c.uuid.in_(each("uuids")), operations.c.state == State.DONE)
-        .limit(1)
+        .where(operations.c.state == State.DONE)
     )
 )
 
@@ -80,7 +80,7 @@ def set_wary(
 def judge_library(journal: Journal, listed: Iterable[str], profile: Profile) -> bool:
     """For annotations that wait to be replayed: is this another library? Says if any did."""
     if pdfs := [row[0] for row in journal.run(_UNSEEN_PDFS)]:
-        has_our_notes = journal.scalar(_ANY_CREATED, uuids=to_json(list(listed))) is not None
-        profile.remembered_from = None if has_our_notes else 0
+        created = {row[0] for row in journal.run(_CREATED)}
+        profile.remembered_from = 0 if created and created.isdisjoint(listed) else None
         set_wary(journal, pdfs, off=Wary.UNSEEN)
     return bool(pdfs)

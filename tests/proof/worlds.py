@@ -79,9 +79,8 @@ def replay_world(world):
     kind = rng.choice(["same", "forgetful", "empty", "older", "deleted"])
     world.trace("REPLAY", kind)
     ours = [note.id for note in world.library.notes() if not note.by_hand]
-    # Only a note that is still there can show that this is not a new library.
     if kind == "forgetful":
-        world.library.forget_ids(keep_annotations=not ours)
+        world.library.forget_ids()
     gone = {note for note in ours if kind == "deleted" and rng.random() < 0.4}
     for note in gone:
         world.library.delete_note(note)

@@ -1,0 +1,130 @@
+import json
+from datetime import datetime
+
+import pytest
+
+from rooqi_queue import Annotation, Append, InputError, Note, PdfDocuments, StateError
+from rooqi_queue.core.protocol import Transcript
+from rooqi_queue.simulator import Faults, sample_annotation
+
+SECRETS = ("zanzibar-title", "秘密的句子 quokka", "xylophone-file")
+
+
+def traces(queue, secrets=SECRETS):
+    """Which of them any of the journal's files hold, plainly or as escaped JSON."""
+    folder, name = queue.journal.path.parent, queue.journal.path.name
+    paths = [*folder.glob(f"{name}*"), *folder.glob(f"{name}.spool/*")]
+    stored = b"".join(path.read_bytes() for path in paths if path.is_file())
+    spellings = {one: (one.encode(), json.dumps(one)[1:-1].encode()) for one in secrets}
+    return {one for one, forms in spellings.items() if any(form in stored for form in forms)}
+
+
+def echo_requests(bridge):
+    """A bridge may quote a request anywhere: in its reply, in junk or on stderr."""
+    plain = bridge.transcript
+
+    def transcript(args, stdin, faults):
+        said = plain(args, stdin, faults)
+        requests = {one["requestID"]: one for one in json.loads(stdin or "[]")}
+        replies = [json.loads(line) for line in said.stdout.splitlines()]
+        lines = [json.dumps(one | {"echo": requests.get(one.get("requestID"))}) for one in replies]
+        stdout = b"got " + stdin + b"\n" + "\n".join(lines).encode() + b"\n"
+        return Transcript(stdout, stdin, said.exit_code)
+
+    bridge.transcript = transcript
+
+
+@pytest.mark.parametrize("switches", [{}, {"echo": "none", "text_path": "body"}])
+def test_no_file_holds_a_forgotten_note(simulated, tmp_path, switches):
+    queue, folder = simulated(**switches), tmp_path / "notes"
+    folder.mkdir()
+    title, sentence, name = SECRETS
+    (folder / f"{name}.md").write_text(f"# {title}\n\n" + f"{sentence}\n\n" * 900)
+    (folder / "kept.md").write_text("# kept title\n\nkept words")
+    echo_requests(queue.bridge)
+    queue.ingest(folder)
+    assert queue.drain().ok
+    note = next(job.document for job in queue.jobs() if job.title == title)
+    queue.replay(everything=True)
+    assert queue.drain().ok
+    queue.read(note)
+    listing = queue.enqueue(PdfDocuments()).id
+    queue.drain()
+    queue.index()
+    spool = queue.journal.beside("spool")
+    spool.mkdir()
+    (spool / "left.in").write_text(sentence)
+    assert traces(queue) == set(SECRETS) and queue.search("quokka").hits
+
+    assert queue.forget(note, dry_run=True).texts and traces(queue) == set(SECRETS)
+    queue.forget(note)
+    assert traces(queue, [*SECRETS, "quo"]) == set()
+    assert queue.verify().ok and not queue.search("quokka").hits
+    assert queue.search("kept words").hits and "kept title" in str(queue.job(listing).result)
+    assert queue.show(note).title == "[forgotten]" and list(queue.export())
+    assert queue.ingest(folder).jobs == 0
+    assert queue.replay(note).requests == 0
+
+
+def test_keys_and_operation_ids_still_deduplicate(simulated):
+    queue = simulated()
+    fields = sample_annotation(queue.bridge.switches, SECRETS[1], 0)
+    jobs = [Note(*SECRETS[:2], key="k"), Annotation(fields)]
+    first = queue.enqueue_many(jobs)
+    queue.drain()
+    queue.forget("k", first[1].id)
+    assert not any(receipt.new for receipt in queue.enqueue_many(jobs))
+    with pytest.raises(InputError, match="other content"):
+        queue.enqueue(Note("Other", key="k"))
+    queue.enqueue(Append("k", "goes on"))
+    assert queue.drain().ok and queue.verify().ok and traces(queue) == set()
+
+
+def test_unfinished_work_is_refused_until_it_is_cancelled(simulated):
+    queue = simulated()
+    job = queue.enqueue(Note(*SECRETS[:2])).id
+    queue.bridge.faults = Faults(refuse_all=True)
+    queue.drain(2)
+    with pytest.raises(StateError, match="unfinished"):
+        queue.forget(job)
+    queue.cancel(job)
+    queue.forget(job)
+    assert traces(queue) == set() and queue.verify().ok
+
+
+def test_by_age_takes_old_jobs_and_read_backs_but_not_unfinished_notes(simulated):
+    queue = simulated()
+    queue.journal.clock = lambda: 1000.0
+    queue.enqueue_many([Note(*SECRETS[:2], key="old"), Note("Busy", "busy words", key="busy")])
+    queue.drain()
+    queue.read(queue.bridge.library.add_note("By hand", SECRETS[2]))
+    queue.journal.clock = lambda: 3000.0
+    queue.enqueue(Append("old", "recent words"))
+    queue.drain()
+    queue.read("old")
+    queue.list_documents()
+    queue.enqueue(Append("busy", "waiting"))
+    result = queue.forget(before=datetime.fromtimestamp(2000))
+    assert (result.jobs, result.unfinished) == (1, 1)
+    kept = ("recent words", "busy words")
+    assert traces(queue, [*SECRETS, *kept]) == set(kept) and queue.verify().ok
+
+
+def test_a_note_that_was_only_read_can_be_forgotten(simulated):
+    queue = simulated()
+    note = queue.bridge.library.add_note(*SECRETS[:2])
+    queue.read(note)
+    queue.list_documents()
+    queue.forget(note.lower())
+    assert traces(queue) == set() and queue.verify().ok
+
+
+def test_the_command_asks_first(shell):
+    with shell.queue() as queue:
+        queue.enqueue(Note(*SECRETS[:2], key="k"))
+        queue.drain()
+        shell("forget", code=64)
+        shell("forget", "k", code=1)
+        assert traces(queue) == set(SECRETS[:2])
+        assert "Forgot 2 texts" in shell("forget", "k", stdin=b"y\n").stdout
+        assert traces(queue) == set()
