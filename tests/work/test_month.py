@@ -14,6 +14,7 @@ from rooqi_queue.simulator import Faults
 HOUR, DAY = 3600, 86400
 ZONE = ZoneInfo("Europe/Berlin")
 BUDGET = 12
+FIRST_PARAGRAPHS = 10  # a rename is followed only through an edit that is small for its note
 
 
 class Writer:
@@ -32,7 +33,7 @@ class Writer:
         chance, name = self.chance, f"note {len(self.marks)}.md"
         action = chance.choice(["new", "grow", "grow", "insert", "rename", "touch"])
         if action == "new" or not self.files:
-            self.files[name] = [self.paragraph(), self.paragraph()]
+            self.files[name] = [self.paragraph() for _ in range(FIRST_PARAGRAPHS)]
         elif action == "rename" and name not in self.files:
             old = chance.choice(sorted(self.files))
             (self.vault / old).rename(self.vault / name)
