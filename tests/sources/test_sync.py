@@ -231,6 +231,18 @@ def test_a_cancelled_write_that_may_have_landed_is_neither_doubled_nor_lost(vaul
     assert vault.texts() == [LONG]
 
 
+def test_a_cancel_in_yesterdays_running_note_leaves_no_hole(vault):
+    vault.save("a.md", LONG)
+    vault.ingest(collect="Digest %d")
+    vault.queue.drain(2)
+    vault.now += 86_400
+    vault.save("a.md", LONG + "more\n")
+    vault.ingest(collect="Digest %d")
+    vault.queue.cancel(2)
+    vault.sync(collect="Digest %d")
+    assert [vault.texts()[0].count(paragraph) for paragraph in LONG.split()] == [1] * 4
+
+
 def test_cancelling_a_folder_spares_its_neighbours(vault):
     for name in ("a/1.md", "a/deep/2.md", "ab/3.md"):
         vault.save(name, name)
