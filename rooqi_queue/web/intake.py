@@ -19,6 +19,8 @@ from rooqi_queue.wire import MAX_BULK_JOBS
 api = Api()
 
 _QUOTED: Final = re.compile(r'"((?:[^"\\]|\\["\\])*)"').fullmatch  # a string of RFC 8941
+_STRING: Final = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
+_MAX_VALUES: Final = 2_000_000  # a body of tiny numbers takes thirty times its size once parsed
 
 
 def _key_in(request: Request) -> str | None:
@@ -40,6 +42,8 @@ def _key_in(request: Request) -> str | None:
 
 def _values_in(body: bytes, most: int) -> list[Any]:
     """At most one value more than `most`."""
+    if body.count(b",") > _MAX_VALUES and _STRING.sub(b"", body).count(b",") > _MAX_VALUES:
+        raise HTTPException(413, f"The body holds over {_MAX_VALUES:,} JSON values.")
     try:
         values = [value for _, value in islice(json_values(body.decode("utf-8-sig")), most + 1)]
     except ValueError as error:

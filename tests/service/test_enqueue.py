@@ -36,6 +36,7 @@ def test_bad_input_is_refused_with_its_cause_and_queues_nothing(site):
         (b'{"kind": "note",', None, 400, "line 1"),
         (json.dumps(NOTE, ensure_ascii=False).encode("gbk"), None, 400, "UTF-8"),
         (b"[" * 200_000, None, 400, "nested too deeply"),
+        (b"[" + b"1," * 2_000_001 + b"1]", None, 413, "2,000,000 JSON values"),
         (b'{"kind": "note", "title": "a", "title": "b"}', None, 400, "given twice"),
         (NOTE, '"open', 400, "quotes"),
         (NOTE, "k" * 1001, 400, "1,000"),
@@ -55,6 +56,7 @@ def test_bad_input_is_refused_with_its_cause_and_queues_nothing(site):
         assert (response.status_code, response.json()["status"]) == (status, status), body
         assert cause in response.json()["detail"]
     assert site.queue.jobs() == []
+    assert post(site, NOTE | {"text": '",\n' * 2_000_001}).status_code == 201
 
 
 def test_bulk_is_all_or_nothing_and_safe_to_repeat(site):
