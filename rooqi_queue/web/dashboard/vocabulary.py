@@ -55,7 +55,6 @@ WORDS: Final[dict[str, dict[str, str]]] = {
         "retried": "Retried",
         "cancelled": "Cancelled",
         "resolved": "Resolved",
-        "forgotten": "Text forgotten",
         "item_renamed": "Renamed at its source",
         "item_deleted": "Deleted at its source",
     },

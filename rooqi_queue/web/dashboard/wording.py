@@ -33,21 +33,23 @@ def catalogue(language: str) -> dict[str, dict[str, str]]:
     return tomllib.loads((files(__package__) / f"{language}.toml").read_text(encoding="utf-8"))
 
 
+def _with_code(text: str) -> Markup:
+    return Markup(re.sub("`(.+?)`", r"<code>\1</code>", escape(text)))
+
+
 @cache
-def _marked_up(language: str, phrase: str) -> Markup:
-    text = escape(catalogue(language)["phrases"].get(phrase, phrase))
-    return Markup(re.sub("`(.+?)`", r"<code>\1</code>", text))
+def _phrase(language: str, english: str) -> Markup:
+    return _with_code(catalogue(language)["phrases"].get(english, english))
 
 
 @cache
 def _reasons(language: str) -> list[tuple[re.Pattern[str], str]]:
-    return [
-        (
-            re.compile(re.sub(r"\\{(\w+)\\}", r"(?P<\1>.{1,200}?)", re.escape(english)) + " ?"),
-            re.sub(r"{(\w+)}", r"\\g<\1>", translated),
-        )
-        for english, translated in catalogue(language)["reasons"].items()
-    ]
+    reasons = []
+    for english, translated in catalogue(language)["reasons"].items():
+        pattern = re.sub(r"\\{(\w+)\\}", r"(?P<\1>.{1,200}?)", re.escape(english))
+        end = "(?: |$)" if english.endswith(".") else ""  # a code may have dots in it
+        reasons.append((re.compile(pattern + end), re.sub(r"{(\w+)}", r"\\g<\1>", translated)))
+    return reasons
 
 
 class Wording:
@@ -57,7 +59,7 @@ class Wording:
     def say(self, phrase: str, **values: object) -> Markup:
         """A phrase of ours, in which `this` is code. The values stay text."""
         grouped = {"n": f"{values['n']:,}"} if "n" in values else {}
-        return _marked_up(self.language, phrase).format(**values | grouped)
+        return _phrase(self.language, phrase).format(**values | grouped)
 
     def count(self, one: str, many: str, n: int, **values: object) -> Markup:
         """Chinese has no plural, so only `many` is translated."""
@@ -66,11 +68,11 @@ class Wording:
     def word(self, table: str, word: str, **values: object) -> str:
         return self.say(WORDS[table][word], **values) if word in WORDS[table] else word
 
-    def reason(self, text: str) -> str:
+    def reason(self, text: str) -> Markup:
         """Sentences that the catalogue does not know stay in English."""
         for pattern, translated in _reasons(self.language):
             text = pattern.sub(translated, text)
-        return text
+        return _with_code(text)
 
     def local(self, time: datetime) -> datetime:
         return time.astimezone(self.now.tzinfo)
