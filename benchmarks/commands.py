@@ -34,7 +34,7 @@ class Installation:
         return [str(BIN / "rooqi-queue"), "--config", str(self.config), *map(str, arguments)]
 
     def run(self, *arguments: object) -> None:
-        subprocess.run(self._command(*arguments), stdout=subprocess.DEVNULL, check=True)
+        subprocess.run(self._command(*arguments), capture_output=True, check=True)
 
     def cost(self, *arguments: object) -> str:
         """A command's time and peak memory."""

@@ -11,17 +11,20 @@ def seconds(action: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def median_ms(action: Callable[[], object], rounds: int = 5) -> float:
-    return 1000 * median(seconds(action) for _ in range(rounds))
+def median_ms(
+    action: Callable[[], object], rounds: int = 5, settle: Callable[[], object] = lambda: None
+) -> float:
+    """`settle` runs before each round, untimed."""
+    return 1000 * median((settle(), seconds(action))[1] for _ in range(rounds))
 
 
-def _cell(value: object) -> str:
+def cell(value: object) -> str:
     if isinstance(value, float):
-        return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
+        return f"{value:,.0f}" if value >= 10 else f"{value:.1f}"
     return f"{value:,}" if isinstance(value, int) else str(value)
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     print(f"\n## {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
     for row in rows:
-        print(f"| {' | '.join(map(_cell, row))} |", flush=True)
+        print(f"| {' | '.join(map(cell, row))} |", flush=True)

@@ -10,7 +10,7 @@ from typing import Any
 import httpx
 
 from benchmarks.commands import TOKEN, Installation
-from benchmarks.report import median_ms, print_table, seconds
+from benchmarks.report import cell, median_ms, print_table, seconds
 from benchmarks.samples import prose, short_notes
 from rooqi_queue import Client, Filter, Note, Queue
 from rooqi_queue.testing import InstantBridge
@@ -58,14 +58,14 @@ def _features(queue: Queue, folder: Path) -> Iterator[tuple[str, list[Any], Call
     yield "log of a document", ["log", "--document", job.document], lambda api: api.log(own)
     yield "search, two Chinese characters", ["search", word], lambda api: api.search(word)
     yield "search, a title", ["search", "Note 250"], lambda api: api.search("Note 250")
+    (lines := folder / "jobs.jsonl").write_text('{"kind":"note","title":"T","text":"x"}\n' * 1000)
+    yield "submit 1,000 jobs", ["submit", lines], lambda api: api.submit(lines)
+    yield "plan a drain", ["drain", "--dry-run"], lambda api: api.plan()
     for name, size in (("add 1 KB", 2**10), ("add 10 MB", 10 * 2**20)):
         body = prose(random.Random(size), size)
         (file := folder / f"{size}.md").write_text(body, encoding="utf-8")
         adding = ["add", "--title", "Added", "--file", file]
         yield name, adding, lambda api, body=body: api.enqueue(Note("Added", body))
-    (lines := folder / "jobs.jsonl").write_text('{"kind":"note","title":"T","text":"x"}\n' * 1000)
-    yield "submit 1,000 jobs", ["submit", lines], lambda api: api.submit(lines)
-    yield "plan a drain", ["drain", "--dry-run"], lambda api: api.plan()
 
 
 def _interfaces(site: Installation) -> dict[str, list[float | str]]:
@@ -94,7 +94,7 @@ def _interfaces(site: Installation) -> dict[str, list[float | str]]:
                         partial(call, queue),
                         partial(call, client),
                     )
-                    times[name] = [median_ms(action, 3) for action in actions]
+                    times[name] = [median_ms(action, 3, queue.index) for action in actions]
     return times
 
 
@@ -124,7 +124,7 @@ def run(scratch: Path, operations: int) -> None:
             (
                 name,
                 *(
-                    one and f"{one:,.0f} / {other:,.0f}"
+                    one and f"{cell(one)} / {cell(other)}"
                     for one, other in zip(before[name], row, strict=True)
                 ),
             )
