@@ -26,7 +26,7 @@ def test_an_empty_journal_says_how_to_begin(dashboard):
     text = dashboard.text("/")
     assert "No approval is waiting" in text
     assert "rooqi-queue add --title" in text
-    assert "[[source]]" in text
+    assert dashboard.open("/").select_one("#sources code").get_text() == "[[source]]"
     assert "rooqi-queue add" in dashboard.text("/jobs")
     assert "No batches yet" in dashboard.text("/batches")
 

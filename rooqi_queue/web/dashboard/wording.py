@@ -34,7 +34,7 @@ def catalogue(language: str) -> dict[str, dict[str, str]]:
 
 
 def _with_code(text: str) -> Markup:
-    return Markup(re.sub("`(.+?)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub("`(.+?)`", r"<code>\1</code>", str(escape(text))))
 
 
 @cache
