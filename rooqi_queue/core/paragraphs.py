@@ -7,20 +7,15 @@ or some new paragraphs. A paragraph is a run of lines between blank lines.
 import hashlib
 import re
 import struct
-import zlib
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Self
 
-SAME_NOTE = 0.8
-"""The `similarity` from which a new file is taken for a vanished one, renamed."""
+from rooqi_queue.core.sketches import sketch
 
 _DIGEST_BYTES = 8
-_SKETCH_BYTES = 256
-_SKETCHED_CHARACTERS = 32 * 1024
-_SHINGLE_CHARACTERS = 4
 _BLANK_LINES = re.compile(r"\n(?:[^\S\n]*+\n)++")
-_HEADER = struct.Struct(f">Q32s?{_SKETCH_BYTES}s")
+_HEADER = struct.Struct(">Q32s?B")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,11 +38,16 @@ class Snapshot:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        size, digest, in_step, sketched = _HEADER.unpack_from(data)
-        return cls(size, digest, in_step, sketched, data[_HEADER.size :])
+        size, digest, in_step, sketch_size = _HEADER.unpack_from(data)
+        rest = data[_HEADER.size :]
+        return cls(size, digest, in_step, rest[:sketch_size], rest[sketch_size:])
 
     def to_bytes(self) -> bytes:
-        return _HEADER.pack(self.size, self.digest, self.in_step, self.sketch) + self.paragraphs
+        header = _HEADER.pack(self.size, self.digest, self.in_step, len(self.sketch))
+        return header + self.sketch + self.paragraphs
+
+    def is_start_of(self, data: bytes) -> bool:
+        return hashlib.sha256(data[: self.size]).digest() == self.digest
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,13 +75,13 @@ def compare(text: str, previous: Snapshot, written: bytes) -> Unchanged | Grown 
     """Decide what to append. `written` has a digest for each paragraph written so far."""
     data = text.encode()
     ending = None
-    if hashlib.sha256(data[: previous.size]).digest() == previous.digest:
+    if previous.is_start_of(data):
         ending = data[previous.size :].decode()
         if not ending.strip():
             # The old snapshot is kept, so that these blanks go out with the next real text.
             return Unchanged("", previous, written)
     snapshot = Snapshot.of(text)
-    digests = _unpack(snapshot.paragraphs)
+    digests = each_digest(snapshot.paragraphs)
     fresh = _beyond(digests, written)
     written += b"".join(digests[index] for index in fresh)
     if ending and previous.in_step:
@@ -103,48 +103,22 @@ def split_paragraphs(text: str) -> list[str]:
     return [paragraph for paragraph in paragraphs if paragraph]
 
 
+def paragraph_digest(paragraph: str) -> bytes:
+    return hashlib.blake2b(paragraph.encode(), digest_size=_DIGEST_BYTES).digest()
+
+
 def paragraph_digests(text: str) -> bytes:
     """Eight bytes for each paragraph, in order."""
-    return b"".join(
-        hashlib.blake2b(paragraph.encode(), digest_size=_DIGEST_BYTES).digest()
-        for paragraph in split_paragraphs(text)
-    )
+    return b"".join(map(paragraph_digest, split_paragraphs(text)))
 
 
-def sketch(text: str) -> bytes:
-    """A one-permutation MinHash of the text's four-character runs, 256 bytes long.
-
-    One byte is kept of each minimum, which is too little to read erased text back from.
-    Of a long text, only the start and the end are looked at.
-    """
-    if len(text) > _SKETCHED_CHARACTERS:
-        text = text[: _SKETCHED_CHARACTERS // 2] + text[-_SKETCHED_CHARACTERS // 2 :]
-    text = " ".join(text.split())
-    starts = range(max(len(text) - _SHINGLE_CHARACTERS + 1, 1) if text else 0)
-    shingles = {text[start : start + _SHINGLE_CHARACTERS] for start in starts}
-    # CRC-32 is quick but linear; multiplying spreads it evenly over the slots.
-    hashes = [zlib.crc32(shingle.encode()) * 0x9E3779B1 & 0xFFFFFFFF for shingle in shingles]
-    slots = bytearray(_SKETCH_BYTES)
-    for value in sorted(hashes, reverse=True):
-        slots[value >> 24] = value % 255 + 1
-    return bytes(slots)
-
-
-def similarity(first: bytes, second: bytes) -> float:
-    """From two sketches, about what share of their texts is common: 0 to 1, and 0 if blank."""
-    left, right = int.from_bytes(first), int.from_bytes(second)
-    equal = (left ^ right).to_bytes(_SKETCH_BYTES).count(0)
-    unused = (left | right).to_bytes(_SKETCH_BYTES).count(0)
-    return (equal - unused) / max(_SKETCH_BYTES - unused, 1)
-
-
-def _unpack(digests: bytes) -> list[bytes]:
+def each_digest(digests: bytes) -> list[bytes]:
     return [digests[at : at + _DIGEST_BYTES] for at in range(0, len(digests), _DIGEST_BYTES)]
 
 
 def _beyond(digests: list[bytes], known: bytes) -> list[int]:
     """The indexes of the digests that `known` does not account for, counting repeats."""
-    left = Counter(_unpack(known))
+    left = Counter(each_digest(known))
     indexes = []
     for index, digest in enumerate(digests):
         left[digest] -= 1

@@ -60,6 +60,7 @@ _ITEM = Statement(
     )
 )
 _LIKENESS = _by_item(_items.likeness)
+_LIKENESSES = Statement(lambda: select(_items.likeness).where(_under()))
 _BORN = Statement(lambda: select(_items.id).where(_items.birth == bindparam("birth")))
 _ADD = inserting(sync_items, "key", "birth", "likeness", "progress")
 _SAVE = _updating("handle", "stamp", "likeness", "progress", "deleted_at")
@@ -131,6 +132,10 @@ def likeness_of(journal: Journal, item: int) -> bytes:
     return bytes(journal.scalar(_LIKENESS, item=item))
 
 
+def likenesses_under(journal: Journal, prefix: bytes) -> Iterator[bytes]:
+    return (row[0] for row in journal.run(_LIKENESSES, **_span(prefix)))
+
+
 def is_born(journal: Journal, birth: bytes) -> bool:
     return journal.scalar(_BORN, birth=birth) is not None
 
@@ -160,7 +165,7 @@ def save_item(
     )
 
 
-def record_rename(journal: Journal, item: int, key: bytes, stamp: str | None = None) -> None:
+def record_rename(journal: Journal, item: int, key: bytes, stamp: str | None) -> None:
     journal.run(_REKEY, item=item, new_key=key, new_stamp=stamp, new_deleted_at=None)
     journal.record("item_renamed", job_id=journal.scalar(_LATEST_JOB, item=item), item=item)
 

@@ -45,14 +45,21 @@ def assign_keys(fingerprints: Sequence[str], known: Mapping[str, str | None]) ->
     return keys
 
 
+def entry_kin(fingerprint: str) -> str:
+    """Entries with the same date and best name may be one, if their texts say so too."""
+    guid, link, title, date, _ = fingerprint.split(".")
+    return f"{guid or link or title}.{date}"
+
+
 def _traits(fingerprint: str) -> list[tuple[int, str]]:
     return list(enumerate(fingerprint.split(".")))
 
 
 def _agreement(new: str, old: str, telling: set[tuple[int, str]]) -> float:
     """Votes for their being one entry, less votes against. Edits most often touch the body."""
-
-    return sum(
+    # A site that moves changes every GUID and link.
+    has_moved = _traits(new)[_TITLE:] == _traits(old)[_TITLE:]
+    return (has_moved and telling.issuperset(_traits(new)[_TITLE:])) + sum(
         (ours in telling) if ours == theirs else -_VOTES_AGAINST[ours[0]]
         for ours, theirs in zip(_traits(new), _traits(old), strict=False)
     )

@@ -1,22 +1,21 @@
 """Syncing files, each one note. A file is known by its real path, however it is reached."""
 
-import hashlib
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Final
 
 from rooqi_queue.core.errors import InputError
-from rooqi_queue.core.paragraphs import SAME_NOTE, similarity, sketch
+from rooqi_queue.core.paragraphs import Snapshot
 from rooqi_queue.journal import sync
+from rooqi_queue.sources import renames
 from rooqi_queue.sources.folders import FolderFile, normal_name, walk_folder
 from rooqi_queue.sources.items import Item, Problem, printable_name
 from rooqi_queue.sources.notes import read_note
 from rooqi_queue.sources.places import NOTES, PART, true_path
-from rooqi_queue.sources.renames import Likeness, match
-from rooqi_queue.sources.scan import SKETCH, TEXT_DIGEST, Change, Reading, Scan
+from rooqi_queue.sources.scan import Change, Reading, Scan, snapshot_in
 
 _RECENTLY: Final = 86_400  # a file deleted longer ago comes back only unedited, or by its name
 
@@ -40,7 +39,6 @@ class FolderScan:
         self._files: dict[bytes, FolderFile] = {}  # those that may be new or changed
         self._known: dict[bytes, sync.Known] = {}
         self._seen: set[bytes] = set()
-        self._has_new_unsettled = False
 
     def run(self) -> None:
         scan, source = self._scan, self._scan.source
@@ -56,13 +54,18 @@ class FolderScan:
         if scan.stop.is_set():  # some renames may not have been found yet
             scan.report.held_back += len(self._files)
             return
-        scan.take(
-            [
-                Change(key, key not in self._known, file.stat.st_mtime, partial(self._read, file))
-                for key, file in self._files.items()
-            ]
-        )
-        if self._has_new_unsettled:  # it may prove to be one of the missing, renamed
+        changes, may_be_renamed = [], False
+        for key, file in self._files.items():
+            is_new, modified = key not in self._known, file.stat.st_mtime
+            if scan.is_current(self._known.get(key), self._stamp(file)):  # it has only moved
+                scan.report.unchanged += 1
+            elif scan.is_unsettled(modified):
+                scan.report.unsettled += 1
+                may_be_renamed |= is_new
+            else:
+                changes.append(Change(key, is_new, modified, partial(self._read, file)))
+        scan.take(changes)
+        if may_be_renamed:  # once it is whole, it may prove to be one of the missing
             return
         scan.record_deletions(
             known.id
@@ -71,7 +74,7 @@ class FolderScan:
         )
 
     def _sort(self, files: Iterable[FolderFile | Problem]) -> None:
-        scan, encoding = self._scan, self._scan.source.encoding
+        scan = self._scan
         for file in files:
             if scan.stop.is_set():
                 return
@@ -84,13 +87,13 @@ class FolderScan:
             if not key.startswith(self._prefix):  # reached through a link
                 with self._journal.reading():
                     self._known.update(sync.known_under(self._journal, key))
-            if scan.is_current(self._known.get(key), stamp_of(file.stat, encoding)):
+            if scan.is_current(self._known.get(key), self._stamp(file)):
                 scan.report.unchanged += 1
-            elif scan.is_unsettled(file.stat.st_mtime):
-                scan.report.unsettled += 1
-                self._has_new_unsettled |= key not in self._known
             else:
                 self._files[key] = file
+
+    def _stamp(self, file: FolderFile) -> str:
+        return stamp_of(file.stat, self._scan.source.encoding)
 
     def _key(self, file: FolderFile) -> bytes:
         places = self._scan.places
@@ -102,11 +105,10 @@ class FolderScan:
         return self._folders[folder] + places.part(normal_name(name))
 
     def _read(self, file: FolderFile) -> Reading | None:
-        scan, encoding = self._scan, self._scan.source.encoding
-        stamp = stamp_of(file.stat, encoding)
-        is_reliable = is_stamp_reliable(file.stat)
+        scan = self._scan
+        stamp = self._stamp(file) if is_stamp_reliable(file.stat) else None
         try:
-            title, text = read_note(file.path, encoding)
+            title, text = read_note(file.path, scan.source.encoding)
             status = Path(file.path).stat()
         except InputError as error:
             scan.cannot_read(str(error))
@@ -117,7 +119,7 @@ class FolderScan:
             scan.report.unsettled += 1
             return None
         item, place = Item(file.key, title, text), printable_name(file.path)
-        return Reading(item, place, stamp if is_reliable else None, None, status.st_mtime)
+        return Reading(item, place, stamp, None, status.st_mtime)
 
     def _follow_renames(self, new: list[bytes]) -> list[bytes]:
         """Give new files the items that they were before. Returns the keys that those had."""
@@ -125,51 +127,69 @@ class FolderScan:
         with journal.reading():
             others = [row for row in sync.known_under(journal, NOTES) if row[0] not in self._seen]
         gone = {key: known for key, known in others if scan.places.is_gone(key)}
-        gone.update(self._displaced(new))
-        if not gone:
-            return []
-        folder = self._prefix if self._path.is_dir() else self._prefix[:-PART]
-        now = journal.now()
-        near = {
-            key
-            for key, known in gone.items()
-            if key.startswith(folder) and now - (known.deleted_at or now) < _RECENTLY
-        }
-        old = [self._likeness_before(key, known) for key, known in gone.items()]
-        sketches = {one.digest: one.sketch for one in old}  # making one costs more than reading
-        found = match([one for key in new if (one := self._likeness_now(key, sketches))], old, near)
+        gone.update((key, self._known[key]) for key in self._files if self._is_displaced(key))
+        found = self._match(new, gone)
         if not found or scan.stop.is_set():
             return []
         with journal.writing():
             for key, old_key in found.items():
-                sync.record_rename(journal, gone[old_key].id, key)
-                self._known[key] = gone[old_key]
+                sync.record_rename(journal, gone[old_key].id, key, gone[old_key].stamp)
+                self._known[key] = gone[old_key]._replace(deleted_at=None)
                 self._known.pop(old_key, None)
         scan.report.renamed += len(found)
         return list(found.values())
 
-    def _displaced(self, new: list[bytes]) -> dict[bytes, sync.Known]:
-        """Files that were renamed and whose old path already holds another, as a log rotates."""
-        inodes = {str(self._files[key].stat.st_ino) for key in new}
-        displaced = {}
-        for key, known in self._known.items():
-            if key in self._seen and (known.stamp or "").partition(" ")[0] in inodes:
-                before, now = self._likeness_before(key, known), self._likeness_now(key, {})
-                if now and similarity(before.sketch, now.sketch) < SAME_NOTE:
-                    displaced[key] = known
-        return displaced
+    def _match(self, new: list[bytes], gone: dict[bytes, sync.Known]) -> dict[bytes, bytes]:
+        """The old key of each new file that has one."""
+        stamps = {known.stamp: key for key, known in gone.items()}
+        # Moving a folder leaves the stamps of its files as they were, so they need no reading.
+        found = {
+            key: old for key in new if (old := stamps.pop(self._stamp(self._files[key]), None))
+        }
+        left = {
+            key: self._scan.last_seen(gone[key]) for key in sorted(gone.keys() - found.values())
+        }
 
-    def _likeness_before(self, key: bytes, known: sync.Known) -> Likeness:
+        def unmatched() -> list[bytes]:
+            return [key for key in new if left and key not in found]
+
+        def accept(pairs: renames.Pairs) -> None:
+            for key, old_key in pairs:
+                if key not in found and old_key in left:
+                    del left[old_key]
+                    found[key] = old_key
+
+        accept(renames.identical(unmatched(), left, self._text))
+        accept(renames.alike(unmatched(), left, self._text, self._near(left, gone), self._notes()))
+        accept(renames.moved_with_neighbours(unmatched(), left, dict(found)))
+        return found
+
+    def _near(self, keys: Iterable[bytes], gone: dict[bytes, sync.Known]) -> set[bytes]:
+        folder = self._prefix if self._path.is_dir() else self._prefix[:-PART]
+        now = self._journal.now()
+        return {
+            key
+            for key in keys
+            if key.startswith(folder) and now - (gone[key].deleted_at or now) < _RECENTLY
+        }
+
+    def _is_displaced(self, key: bytes) -> bool:
+        """Whether its path now holds quite another text, as the next "Untitled" does."""
+        if key not in self._known or (text := self._text(key)) is None:
+            return False
+        old = self._scan.last_seen(self._known[key])
+        if not old.sketch or old.is_start_of(text.encode()):
+            return False
+        return not renames.Successor(text).score(old)
+
+    def _notes(self) -> Iterator[Snapshot]:
         with self._journal.reading():
-            likeness = sync.likeness_of(self._journal, known.id)
-        return Likeness(key, likeness[TEXT_DIGEST], likeness[SKETCH])
+            yield from map(snapshot_in, sync.likenesses_under(self._journal, NOTES))
 
-    def _likeness_now(self, key: bytes, sketches: dict[bytes, bytes]) -> Likeness | None:
-        if key not in self._files or self._scan.stop.is_set():
+    def _text(self, key: bytes) -> str | None:
+        if self._scan.stop.is_set():
             return None
         try:
-            _, text = read_note(self._files[key].path, self._scan.source.encoding)
+            return read_note(self._files[key].path, self._scan.source.encoding)[1]
         except InputError:
             return None  # it is reported when its turn comes
-        digest = hashlib.sha256(text.encode()).digest()
-        return Likeness(key, digest, sketches.get(digest) or sketch(text))

@@ -11,18 +11,21 @@ from rooqi_queue.core.decoding import normalise_newlines
 from rooqi_queue.core.errors import InputError
 from rooqi_queue.core.jobs import MAX_KEY_LENGTH, Note, check_name
 from rooqi_queue.journal import sync
+from rooqi_queue.sources import relisting
+from rooqi_queue.sources.entry_keys import entry_kin
 from rooqi_queue.sources.folder_scan import is_stamp_reliable, stamp_of
 from rooqi_queue.sources.items import Item, Problem, printable_name, short_digest
 from rooqi_queue.sources.notes import choose_title
 from rooqi_queue.sources.places import CALLERS, FEEDS, LISTS, MEMOS, PART
 from rooqi_queue.sources.scan import Change, Reading, Scan
-from rooqi_queue.sources.tables import TABLE_SUFFIXES, read_table
+from rooqi_queue.sources.tables import TABLE_SUFFIXES, read_table, title_digest
 
 if TYPE_CHECKING:
     from rooqi_queue.sources.fetching import Download
 
 FEED_SUFFIXES: Final = (".xml", ".rss", ".atom", ".rdf")
 _MADE_UP_KEY: Final = re.compile(r"(?:entry|row):[0-9a-f]{16}")
+_POST_BYTES: Final = 200  # shorter entries, such as status lines, are often alike but not one
 
 Reader = Callable[[dict[str, str | None]], Sequence[Item | Problem]]
 
@@ -62,28 +65,71 @@ class ListScan:
         scan, known = self._scan, self.known()
         entries = read({one.handle: one.stamp for one in known.values() if one.handle})
         sync.put_memo(self._journal, self.prefix, None)
-        changes = []
+        items = {}
         for entry in entries:
             if isinstance(entry, Problem):
                 scan.cannot_read(entry.message)
-                continue
-            key = self.prefix + scan.places.part(entry.key)
+            else:
+                items[self.prefix + scan.places.part(entry.key)] = entry
+        self._follow_changes(items, known)
+        changes = []
+        for key, item in items.items():
             old = known.pop(key, None)
-            if scan.is_current(old, entry.fingerprint):
+            if scan.is_current(old, item.fingerprint):
                 scan.report.unchanged += 1
             else:
-                changes.append(Change(key, not old, entry.modified, partial(_reading, entry, name)))
+                changes.append(Change(key, not old, item.modified, partial(_reading, item, name)))
         scan.take(changes)
         if is_complete:
             scan.record_deletions(one.id for one in known.values() if one.deleted_at is None)
         if marks and not (scan.report.held_back or scan.report.unreadable):
-            items = len(entries) - scan.report.too_old
-            memo = {"marks": marks, "since": str(scan.source.since), "items": items}
+            count = len(entries) - scan.report.too_old
+            memo = {"marks": marks, "since": str(scan.source.since), "items": count}
             sync.put_memo(self._journal, self.prefix, memo)
+
+    def _follow_changes(self, items: dict[bytes, Item], known: dict[bytes, sync.Known]) -> None:
+        """Give items that look new the place in `known` of those that they were before."""
+        new = {
+            key: relisting.Listed(
+                _kin(handle := _handle(item), item.fingerprint), not handle, item.text
+            )
+            for key, item in items.items()
+            if key not in known
+        }
+        families = {item.kin for item in new.values()}
+        all_have_keys = all(item.has_key for item in new.values())
+        gone = {}
+        for key, old in known.items() if new else ():
+            if key in items or (all_have_keys and not old.handle):
+                continue
+            kin, is_entry = _kin(old.handle, old.stamp), _is_entry(old.handle)
+            if is_entry and kin not in families:
+                continue
+            snapshot = self._scan.last_seen(old)
+            if not is_entry or snapshot.size >= _POST_BYTES:
+                gone[key] = relisting.Unlisted(kin, not old.handle, snapshot)
+        if gone and (found := relisting.match(new, gone)):
+            with self._journal.writing():
+                for key, old_key in found.items():
+                    known[key] = known.pop(old_key)._replace(stamp=None)
+                    sync.record_rename(self._journal, known[key].id, key, None)
+
+
+def _handle(item: Item) -> str | None:
+    """Its key, if that is one of ours, which holds no text and so may be stored."""
+    return item.key if _MADE_UP_KEY.fullmatch(item.key) else None
+
+
+def _is_entry(handle: str | None) -> bool:
+    return (handle or "").startswith("entry:")
+
+
+def _kin(handle: str | None, fingerprint: str | None) -> str:
+    return (entry_kin if _is_entry(handle) else title_digest)(fingerprint) if fingerprint else ""
 
 
 def _reading(item: Item, name: str) -> Reading:
-    handle = item.key if _MADE_UP_KEY.fullmatch(item.key) else None
+    handle = _handle(item)
     return Reading(item, f"{name}: {item.title if handle else item.key}", item.fingerprint, handle)
 
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from rooqi_queue.config.sources import SourceSettings
 from rooqi_queue.core.durations import parse_duration
 from rooqi_queue.core.jobs import Append, Job, Origin, Provenance
-from rooqi_queue.core.paragraphs import Snapshot, sketch
+from rooqi_queue.core.paragraphs import Snapshot
 from rooqi_queue.journal import sync, sync_strays
 from rooqi_queue.journal.intake import Intake, Receipt
 from rooqi_queue.journal.store import Journal
@@ -27,8 +27,6 @@ from rooqi_queue.sources.rollback import Rollback, remember
 
 _CHUNK_ITEMS: Final = 200
 _CHUNK_CHARACTERS: Final = MEGABYTE
-TEXT_DIGEST: Final = slice(PART, PART + 32)  # of a likeness, between the title's and the sketch
-SKETCH: Final = slice(PART + 32, None)
 
 _decode_progress = msgspec.msgpack.Decoder(Progress).decode
 
@@ -48,6 +46,11 @@ class Reading(NamedTuple):
     stamp: str | None
     handle: str | None = None
     changed_at: float | None = None
+
+
+def snapshot_in(likeness: bytes) -> Snapshot:
+    """A likeness is a digest of an item's title, then a snapshot of its text, written or not."""
+    return Snapshot.from_bytes(likeness[PART:])
 
 
 class Scan:
@@ -81,6 +84,10 @@ class Scan:
         if known is None or stamp is None or known.stamp != stamp:
             return False
         return known.deleted_at is None and known.id not in self.cut_short
+
+    def last_seen(self, known: sync.Known) -> Snapshot:
+        with self.journal.reading():
+            return snapshot_in(sync.likeness_of(self.journal, known.id))
 
     def is_unsettled(self, modified: float) -> bool:
         # A time far ahead comes from a wrong clock, and waiting for it might never end.
@@ -163,8 +170,8 @@ class Scan:
     def _plan(self, key: bytes, reading: Reading) -> tuple[int, Write, bytes]:
         item, source = reading.item, self.source
         number, old_likeness, progress = self._load(key)
-        likeness = self.places.part(item.title) + hashlib.sha256(item.text.encode()).digest()
-        is_same = old_likeness.startswith(likeness)
+        title, text = self.places.part(item.title), hashlib.sha256(item.text.encode()).digest()
+        is_same = old_likeness.startswith(title) and snapshot_in(old_likeness).digest == text
         rollback = Rollback(self.journal, number, progress)
         rollback.undo_cancelled(item.text)
         is_replacing = not is_same and rollback.withdraw_unsent(item.text)
@@ -185,9 +192,10 @@ class Scan:
         self._taken += bool(write.creates or write.text)
         if is_same:
             return number, write, old_likeness
-        snapshot = Snapshot.from_bytes(write.after.snapshot or b"")
-        is_of_this_text = snapshot.digest == likeness[TEXT_DIGEST]
-        return number, write, likeness + (snapshot.sketch if is_of_this_text else sketch(item.text))
+        snapshot = write.after.snapshot
+        if not snapshot or Snapshot.from_bytes(snapshot).digest != text:
+            snapshot = Snapshot.of(item.text).to_bytes()
+        return number, write, title + snapshot
 
     def _load(self, key: bytes) -> tuple[int, bytes, Progress]:
         if row := sync.load_item(self.journal, key):

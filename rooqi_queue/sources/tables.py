@@ -107,7 +107,8 @@ def _find_header(lines: Iterator[str], columns: Columns) -> tuple[int, str, list
                 return number, separator, cells
     raise InputError(
         f"first {_HEADER_LINES} lines: No header has the columns {columns.title!r} and"
-        f" {columns.text!r}. Rename the table's columns, or name them in the source's settings."
+        f" {columns.text!r}. Name yours with --title-column and --text-column,"
+        " or with `columns` in the [[source]]."
     )
 
 
@@ -166,28 +167,29 @@ def _keys(rows: list[_Row], fingerprints: list[str], known: Mapping[str, str | N
         if row.key and (first := owners.setdefault(row.key, row)) is not row:
             raise InputError(f"{row.place}: The key {row.key!r} is already used at {first.place}.")
     keys = [row.key for row in rows]
-    # A row with no key takes that of a known row just like it, else of one with its title.
-    for trait in (str, _title_digest):
-        taken = set(keys)
-        free = defaultdict(list)
-        for key, fingerprint in sorted(known.items(), reverse=True):
-            if fingerprint and key.startswith("row:") and key not in taken:
-                free[trait(fingerprint)].append(key)
-        for index, row in enumerate(rows):
-            candidates = free[trait(fingerprints[index])]
-            if not keys[index] and candidates and (row.title or trait is str):
-                keys[index] = candidates.pop()
-    taken = set(keys)
+    free, known_titles = defaultdict(list), defaultdict(list)
+    for key, fingerprint in sorted(known.items(), reverse=True):
+        if fingerprint and key.startswith("row:") and key not in owners:
+            free[fingerprint].append(key)
+            known_titles[title_digest(fingerprint)].append(key)
+    # A row with no key takes that of a known row just like it, else of the only one so titled.
     titles = Counter(row.title for row in rows if not row.key)
+    for index, row in enumerate(rows):
+        namesakes = known_titles[title_digest(fingerprints[index])]
+        if not row.key and (twins := free[fingerprints[index]]):
+            keys[index] = twins.pop()
+        elif not row.key and row.title and titles[row.title] == len(namesakes) == 1:
+            keys[index] = namesakes[0]
+    taken = {*keys, *known}
     copies: Counter[str] = Counter()
     for index, row in enumerate(rows):
         if not keys[index]:
             unique = row.title and titles[row.title] == 1
-            name = _title_digest(fingerprints[index]) if unique else fingerprints[index]
+            name = title_digest(fingerprints[index]) if unique else fingerprints[index]
             copies[name] += 1
             keys[index] = unused_key(f"row:{short_digest(name, str(copies[name]))}", taken)
     return keys
 
 
-def _title_digest(fingerprint: str) -> str:
+def title_digest(fingerprint: str) -> str:
     return fingerprint.partition(".")[0]

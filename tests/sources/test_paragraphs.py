@@ -4,14 +4,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rooqi_queue.core.paragraphs import (
-    SAME_NOTE,
     Edited,
     Grown,
     Snapshot,
     Unchanged,
     compare,
-    similarity,
-    sketch,
     split_paragraphs,
 )
 
@@ -62,12 +59,3 @@ def test_growth_after_an_edit_is_not_glued_to_the_edit():
         (Grown, "\n\nline"),
         (Grown, "s"),
     ]
-
-
-def test_a_small_edit_is_the_same_note_and_a_shared_template_is_not():
-    line = "Ask the plumber whether the valve under the kitchen sink can be replaced on Friday."
-    assert similarity(sketch(line), sketch(line.replace("Friday", "Monday"))) >= SAME_NOTE
-    template = "# Meeting\n\n## Attendees\n\n## Agenda\n\n## Decisions\n\n{}\n\n## Actions\n"
-    one, other = (sketch(template.format(text)) for text in [line, "Budget approved for May."])
-    assert similarity(one, other) < SAME_NOTE
-    assert similarity(sketch(""), sketch("\n")) == 0

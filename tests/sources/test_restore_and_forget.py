@@ -57,7 +57,7 @@ def test_a_file_that_cannot_be_recognised_is_blocked(vault, restore, name, is_li
     vault.sync()
     file.rename(vault.path / "renamed.md")
     vault.sync()
-    vault.save("renamed.md", prose(name, 10))
+    vault.save("renamed.md", prose("rewritten"))
     vault.sync()
     notes = vault.notes()
     restore()

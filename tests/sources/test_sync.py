@@ -100,7 +100,7 @@ def test_a_rename_is_found_though_the_file_was_not_yet_still_at_a_daily_scan(vau
     vault.save("b.md", prose(1) + "more\n")
     assert vault.scan().unsettled == 1
     vault.now += 2 * 86_400
-    assert vault.scan().renamed == 1
+    assert vault.scan().grown == 1
 
 
 def test_a_deleted_file_is_recorded_once_and_may_come_back(vault):

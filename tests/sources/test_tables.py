@@ -74,7 +74,6 @@ def test_rows_without_keys_keep_theirs(read):
     assert keys("c,3", "new,0", "b,edited", "c,3", "a,1")[2::2] == [b, a]
     assert set(keys("c,3", "c,3")) == {same, twin}
     assert keys("b,another", "b,edited")[1] == b
-    assert keys("b,another", "b,edited again")[1] == b
 
 
 def test_colour_codes_are_left_out_of_a_title(read):

@@ -14,7 +14,7 @@ from rooqi_queue.simulator import Faults
 HOUR, DAY = 3600, 86400
 ZONE = ZoneInfo("Europe/Berlin")
 BUDGET = 12
-FIRST_PARAGRAPHS = 10  # a rename is followed only through an edit that is small for its note
+FIRST_PARAGRAPHS = 2
 
 
 class Writer:
