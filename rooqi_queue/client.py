@@ -23,6 +23,7 @@ from rooqi_queue.journal.filters import Filter
 from rooqi_queue.journal.intake import Receipt
 from rooqi_queue.journal.log import LogPage
 from rooqi_queue.journal.outlook import Status
+from rooqi_queue.journal.replays import Replayed
 from rooqi_queue.journal.steering import Cancelled
 from rooqi_queue.journal.views import JobRecord
 from rooqi_queue.wire import MAX_PAGE, Page
@@ -148,6 +149,12 @@ class Client:
     def verify(self, head: str | None = None) -> Verification:
         return self._server.get(Verification, "/v1/verify", head=head)
 
+    def replay(
+        self, *ids: int | str, where: Filter | None = None, everything: bool = False
+    ) -> Replayed:
+        query = asdict(where or _EVERYTHING) | {"id": [*map(_spelled, ids)], "all": everything}
+        return self._server.post_once(Replayed, "/v1/replay", **query)
+
     def close(self) -> None:
         self._server.close()
 
@@ -162,10 +169,13 @@ def _new_key() -> str:
     return f"auto-{uuid.uuid4()}"
 
 
+def _spelled(job: int | str) -> str:
+    return f"job:{job}" if isinstance(job, int) else job
+
+
 def _named(job: int | str) -> str:
     # Dots too, or the key ".." would be taken for a step in the path.
-    name = f"job:{job}" if isinstance(job, int) else job
-    return quote(name, safe=":", errors="replace").replace(".", "%2E")
+    return quote(_spelled(job), safe=":", errors="replace").replace(".", "%2E")
 
 
 def _zoned(job: Job) -> Job:

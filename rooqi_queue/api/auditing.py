@@ -121,6 +121,8 @@ class Auditing(QueueBase):
         """Copy the journal, also while a worker runs. In a folder, the copy gets a dated name."""
         from rooqi_queue.audit.backups import back_up
 
+        if os.fspath(path).endswith("/") and not _resolved(path).is_dir():
+            raise InputError(f"The folder {path} does not exist. No backup was made.")
         return back_up(self.journal, _resolved(path), overwrite=overwrite)
 
     @staticmethod

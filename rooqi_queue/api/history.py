@@ -12,7 +12,7 @@ from rooqi_queue.journal.filters import Filter
 if TYPE_CHECKING:
     from rooqi_queue.audit.search import SearchPage
     from rooqi_queue.audit.show import Detail
-    from rooqi_queue.journal.activity import Bucket, Totals
+    from rooqi_queue.journal.activity import Bucket
     from rooqi_queue.journal.log import LogPage
     from rooqi_queue.journal.log_streams import LogEntry
     from rooqi_queue.journal.transcripts import Attempt
@@ -125,10 +125,3 @@ class History(QueueBase):
         until = until or datetime.fromtimestamp(self.journal.now(), UTC)
         with self.journal.reading():
             return activity(self.journal, since or until - 24 * bucket, until, bucket)
-
-    def totals(self) -> "Totals":
-        """How all batches so far have ended, and how full they were."""
-        from rooqi_queue.journal.activity import totals
-
-        with self.journal.reading():
-            return totals(self.journal)

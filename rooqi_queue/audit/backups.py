@@ -16,8 +16,6 @@ from rooqi_queue.journal.migrate import move_into_place
 from rooqi_queue.journal.restored import mark_restored
 from rooqi_queue.journal.store import Journal
 
-_OWN_SUFFIXES = ("", "-wal", "-shm", ".lock", ".worker", ".spool")
-
 
 class Backup(Struct):
     path: str
@@ -44,8 +42,7 @@ def _free_name(folder: Path, stem: str) -> Path:
 
 
 def back_up(journal: Journal, target: Path, *, overwrite: bool) -> Backup:
-    if any(str(target) == f"{journal.path}{suffix}" for suffix in _OWN_SUFFIXES):
-        raise InputError(f"{target} is one of the journal's own files. Name another.")
+    copying.refuse_own_file(journal, target)
     if target.is_dir():
         target = _free_name(target, journal.path.stem)
     if not target.parent.is_dir():
@@ -95,7 +92,7 @@ def restore(backup: Path, path: Path) -> Restored:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if path.exists():
                 copying.refuse_if_open(path)
-                aside = _free_name(path.parent, f"{path.stem}-before-restore")
+                aside = _free_name(path.parent, copying.aside_stem(path))
                 copying.set_aside(path, aside)
             move_into_place(draft, path)
     return Restored(str(path), jobs, str(aside) if aside else None)

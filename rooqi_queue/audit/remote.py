@@ -70,7 +70,7 @@ def run_check(station: Station, check: RemoteCheck, stop: Event) -> None:
             continue
         verdict, replies = ask("read", note.document)
         if verdict is Verdict.READY:
-            _compare(station, note, replies[-1])
+            _compare(station, note, station.profile.reply_to_read(replies))
             continue
         is_unseen = bool(replies) and note.document in envelopes.uuids_in(replies[-1])
         if verdict is Verdict.DENIED and listed is None and not is_unseen:

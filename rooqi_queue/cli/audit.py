@@ -3,7 +3,7 @@
 import sys
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Final
 
 import typer
 
@@ -26,6 +26,8 @@ from rooqi_queue.queue import Queue
 
 app = typer.Typer()
 
+_KEYS_SHOWN: Final = 5
+
 Ids = Annotated[
     list[str] | None,
     typer.Argument(help="Jobs, documents or any other IDs that `show` takes."),
@@ -36,7 +38,7 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what it would 
 
 
 def _existing_queue(context: typer.Context) -> Queue:
-    """A journal that was lost must not pass as intact, nor replace its own backup."""
+    """A journal that was lost must not pass as intact or erased, nor replace its own backup."""
     if not (path := session_of(context).config.journal_path).exists():
         raise InputError(f"There is no journal at {path}. Check journal.path, or run `restore`.")
     return queue_of(context)
@@ -92,8 +94,12 @@ def _verify_remote(
 ) -> None:
     check = queue.verify_remote(*ids, where=where, everything=everything, dry_run=True)
     count = len(check.notes)
-    extra = ", and one more if a note is not visible" if count else ""
-    warn(f"Reading back {counted(count, 'note')} costs {counted(count, 'approval')}{extra}.")
+    warn(
+        f"Reading back {counted(count, 'note')} costs {counted(count, 'approval')}, "
+        "and one more if a note is not visible."
+        if count
+        else "Nothing was checked: what was chosen is unwritten, forgotten or not in a note."
+    )
     if count and not dry_run:
         if not yes and sys.stdin.isatty():
             typer.confirm("Go on?", abort=True, err=True)
@@ -129,7 +135,7 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Queue recorded writes again, to rebuild what RooQi lacks. Nothing is written twice."""
-    queue = queue_of(context)
+    queue = _existing_queue(context)
     if commands is not None:
         written = queue.replay_commands(commands, *ids or (), where=where, everything=everything)
         if as_json:
@@ -141,12 +147,15 @@ def replay(
     replayed = queue.replay(*ids or (), where=where, everything=everything)
     if as_json:
         return print_json(replayed)
-    say(
-        f"Queued {counted(replayed.requests, 'request')} again, for "
-        f"{counted(replayed.documents, 'document')}. Run `rooqi-queue drain`."
-        if replayed.requests
-        else "Nothing was queued: a replay takes only writes that are done."
-    )
+    if replayed.requests:
+        say(
+            f"Queued {counted(replayed.requests, 'request')} again, for "
+            f"{counted(replayed.documents, 'document')}. Run `rooqi-queue drain`."
+        )
+    elif replayed.forgotten or replayed.already_waiting:
+        say("Nothing was queued.")
+    else:
+        say("Nothing was queued: a replay takes only writes that are done.")
     return _say_left_out(
         {"forgotten": replayed.forgotten, "already being replayed": replayed.already_waiting}
     )
@@ -168,7 +177,7 @@ def forget(
     as_json: AsJson = False,
 ) -> None:
     """Erase notes' text, titles and file names from the journal. RooQi keeps its own."""
-    queue, names = queue_of(context), ids or []
+    queue, names = _existing_queue(context), ids or []
     before = None if older_than is None else parse_moment(older_than, time.time())
     result = queue.forget(*names, before=before, dry_run=True)
     if not dry_run:
@@ -187,6 +196,12 @@ def forget(
         f"{'Would forget' if dry_run else 'Forgot'} {counted(result.texts, 'text')} of "
         f"{counted(result.documents, 'document')}. RooQi, backups and exports keep their copies."
     )
+    for key in result.titles_in_keys[:_KEYS_SHOWN]:
+        say(f"The title {key!r} is also a key, and keys stay, so that nothing is written twice.")
+    if more := result.titles_in_keys[_KEYS_SHOWN:]:
+        say(f"The same goes for {counted(len(more), 'more title')}.")
+    for path in result.set_aside:
+        say(f"{path}, which `restore` set aside, keeps its copy until you delete it.")
     if result.unfinished:
         say(
             f"Left alone: {counted(result.unfinished, 'document')} with unfinished work. "
@@ -198,7 +213,7 @@ def forget(
 @app.command()
 def backup(
     context: typer.Context,
-    path: Annotated[Path, typer.Argument(help="The file to write, or a folder to put it in.")],
+    path: Annotated[str, typer.Argument(help="The file to write, or a folder to put it in.")],
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file.")] = False,
     as_json: AsJson = False,
 ) -> None:

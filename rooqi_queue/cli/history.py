@@ -23,6 +23,7 @@ from rooqi_queue.cli.common import (
 )
 from rooqi_queue.cli.filters import filtered
 from rooqi_queue.core.errors import InputError, StateError
+from rooqi_queue.journal.copying import refuse_own_file
 from rooqi_queue.journal.filters import Filter, parse_moment
 from rooqi_queue.journal.log_streams import LogEntry
 from rooqi_queue.journal.transcripts import BatchDetail, spelled
@@ -172,12 +173,7 @@ def export(
         for line in lines:
             _write(line)
         return
-    journal = queue.journal.path
-    kept = [journal, *(journal.with_name(journal.name + end) for end in ("-wal", "-shm", ".lock"))]
-    if output.exists() and any(one.exists() and output.samefile(one) for one in kept):
-        raise InputError(
-            f"{output} is part of the journal. Nothing was written; name another file."
-        )
+    refuse_own_file(queue.journal, output)
     try:
         descriptor = os.open(output, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
     except OSError as error:

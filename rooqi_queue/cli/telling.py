@@ -16,6 +16,7 @@ from rooqi_queue.cli.common import counted, one_line, say
 from rooqi_queue.core.protocol import CREATE, to_json
 from rooqi_queue.journal.log_streams import LogEntry
 from rooqi_queue.journal.parts import Part
+from rooqi_queue.journal.replays import REPLAY
 from rooqi_queue.journal.transcripts import Attempt, BatchDetail, spelled
 from rooqi_queue.journal.views import JobRecord
 
@@ -28,6 +29,7 @@ def _origin(job: JobRecord) -> str:
     is_implied = job.source and job.place and job.place.startswith(f"{job.source}/")
     origin = _joined(None if is_implied else job.source, job.place, between=": ")
     return _joined(
+        "a replay" if job.kind == REPLAY else None,
         origin and f"from {origin}",
         job.key and f"key {job.key}",
         f"by {job.provider} / {job.model} / prompt {job.prompt_version}",

@@ -36,8 +36,9 @@ def check_profile(queue: Queue) -> Iterator[Finding]:
         advice = "Drains learn as they go; `rooqi-queue doctor --probe` learns now."
         yield _found("learned", Level.UNTESTED, "Nothing has been learned yet.", advice)
     replies = envelopes.parse_all(probing.last_read(queue.journal))
+    reply = profile.reply_to_read(replies) if replies else None
     for field in ("version", "text"):
-        yield from _check_field(field, profile, replies[-1] if replies else None)
+        yield from _check_field(field, profile, reply)
     if queue.journal.setting("annotation_schema"):
         yield _found("schema", Level.OK, "Annotations are checked against RooQi's schema.")
     else:
@@ -60,7 +61,7 @@ def _check_field(name: str, profile: Profile, reply: Envelope | None) -> Iterato
     key, expression = f"bridge.profile.{name}", getattr(profile.overrides, name)
     if reply is None:
         if expression:
-            yield _found(name, Level.UNTESTED, f"No note has been read yet, to try {key} on.")
+            yield _found(name, Level.UNTESTED, f"There is no reply to `read` to try {key} on.")
         return
     remedy = f"Set {key} to its path. The reply has: {', '.join(shape_of(reply))}."
     found = profile.text_in(reply) if name == "text" else profile.version_in(reply, "read")

@@ -17,7 +17,7 @@ from rooqi_queue.journal import batches, probing, steering
 from rooqi_queue.journal.intake import Intake, Receipt
 from rooqi_queue.worker.station import Station
 
-_ORIGIN: Final = Origin("doctor")
+_ORIGIN: Final = Origin(probing.PROBE_SOURCE)
 _HALTS: Final = {
     Verdict.TIMED_OUT: "Nobody answered RooQi's window.",
     Verdict.HUNG: "The bridge hung, and was killed at bridge.deadline.",
@@ -85,7 +85,7 @@ class Scratch:
                 f"The scratch note could not be read ({settlement.code or settlement.verdict}). "
                 "The approval was denied, or the note was not picked in RooQi's window."
             )
-        return replies[-1]
+        return self._station.profile.reply_to_read(replies)
 
     def _run(self, purpose: str, plan: Plan) -> tuple[Settlement, list[Envelope]]:
         if self._stop.is_set():

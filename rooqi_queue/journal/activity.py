@@ -1,4 +1,4 @@
-"""Totals over the closed batches, for charts and metrics. They read only a covering index."""
+"""Writes and approvals over time, for charts. They are counted on a covering index."""
 
 import math
 from datetime import datetime, timedelta
@@ -8,7 +8,7 @@ from msgspec import Struct
 from sqlalchemy import Integer, case, cast, func, select
 
 from rooqi_queue.core.errors import InputError
-from rooqi_queue.core.protocol import ANNOTATE, MAX_REQUESTS
+from rooqi_queue.core.protocol import ANNOTATE
 from rooqi_queue.journal.filters import fetch
 from rooqi_queue.journal.schema import attempts, batches, operations
 from rooqi_queue.journal.store import Journal
@@ -21,12 +21,6 @@ class Bucket(Struct):
     start: datetime
     writes: int = 0  # requests: appends that were merged count as one
     approvals: int = 0  # windows opened, however they were answered
-
-
-class Totals(Struct):
-    batches: dict[str, int]  # by verdict
-    requests_done: int
-    fill: list[int]  # fill[n] is the number of `run` and `pdf` batches that completed n requests
 
 
 def activity(journal: Journal, since: datetime, until: datetime, bucket: timedelta) -> list[Bucket]:
@@ -51,15 +45,3 @@ def activity(journal: Journal, since: datetime, until: datetime, bucket: timedel
         found.writes += written
         found.approvals += windows
     return buckets
-
-
-def totals(journal: Journal) -> Totals:
-    kinds = batches.c["command", "verdict", "completed"]
-    query = select(*kinds, func.count()).where(batches.c.finished_at.is_not(None)).group_by(*kinds)
-    found = Totals({}, 0, [0] * (MAX_REQUESTS + 1))
-    for command, verdict, completed, count in fetch(journal, query):
-        found.batches[verdict] = found.batches.get(verdict, 0) + count
-        found.requests_done += completed * count
-        if command in ("run", "pdf"):
-            found.fill[completed] += count
-    return found

@@ -1,22 +1,44 @@
 """Copying a journal that is in use, and putting a copy in its place."""
 
+import glob
 import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Final
 
 from sqlalchemy import func, select, update
 
-from rooqi_queue.core.errors import StateError
+from rooqi_queue.core.errors import InputError, StateError
 from rooqi_queue.journal.database import connect
 from rooqi_queue.journal.schema import operations
 from rooqi_queue.journal.statements import Statement
 from rooqi_queue.journal.store import Journal
 
+_OWN_SUFFIXES: Final = (
+    "",
+    "-wal",
+    "-shm",
+    ".lock",
+    ".worker",
+    ".work",
+    ".scan",
+    ".spool",
+    ".token",
+)
+
 _LAST_OPERATION = Statement(lambda: select(func.max(operations.c.id)))
 _SEAL = Statement(lambda: update(operations).where(operations.c.sealed == 0).values(sealed=1))
+
+
+def refuse_own_file(journal: Journal, target: Path) -> None:
+    for own in (Path(f"{journal.path}{suffix}") for suffix in _OWN_SUFFIXES):
+        if target.resolve() == own or (target.exists() and own.exists() and target.samefile(own)):
+            raise InputError(
+                f"{target} is one of the journal's own files. Nothing was written; name another."
+            )
 
 
 def seal_all(journal: Journal, event: str) -> None:
@@ -66,6 +88,14 @@ def refuse_if_open(path: Path) -> None:
                 f"The journal {path} is in use. Nothing was changed. Stop `work`, `serve` and "
                 "the launchd agent, then run the command again."
             ) from None
+
+
+def aside_stem(path: Path) -> str:
+    return f"{path.stem}-before-restore"
+
+
+def journals_set_aside(path: Path) -> list[Path]:
+    return sorted(path.parent.glob(f"{glob.escape(aside_stem(path))}-*.db"))
 
 
 def set_aside(path: Path, aside: Path) -> None:

@@ -1,6 +1,7 @@
 """Erasing texts, titles and file names. Their digests stay, for the chain and for deduplication."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from typing import Any, Final
 
@@ -14,6 +15,7 @@ from rooqi_queue.core.protocol import CREATE, LIST_PDFS, to_json
 from rooqi_queue.core.redacting import ERASED, redact
 from rooqi_queue.core.work import Trouble
 from rooqi_queue.journal.batches import find_open_batch
+from rooqi_queue.journal.copying import journals_set_aside
 from rooqi_queue.journal.naming import identify
 from rooqi_queue.journal.replays import jobs_named
 from rooqi_queue.journal.schema import attempts, batches, documents, jobs, operations, texts
@@ -32,6 +34,8 @@ class Forgotten(Struct):
     texts: int  # titles, appends, annotations and file names that were still there
     unfinished: int  # documents left alone because work on them waits
     batches: int = 0  # whose output was redacted; not counted in a dry run
+    titles_in_keys: list[str] = []  # keys stay, and these repeat their note's title
+    set_aside: list[str] = []  # journals that `restore` kept beside this one; they are untouched
 
 
 class Scope(Struct):
@@ -101,6 +105,14 @@ _TEXTS = Statement(
             texts.c.body.is_not(None),
         )
         .order_by(texts.c.id)
+    )
+)
+_TITLES_IN_KEYS = Statement(
+    lambda: (
+        select(jobs.c.key)
+        .join_from(jobs, operations)
+        .join(texts, texts.c.id == operations.c.text_id)
+        .where(_in(jobs.c.id), operations.c.method == CREATE, texts.c.body == jobs.c.key)
     )
 )
 _ERASE = Statement(lambda: update(texts).where(_in(texts.c.id)).values(body=None))
@@ -186,11 +198,23 @@ def scope_of_age(journal: Journal, before: float) -> Scope:
     return scope
 
 
+@contextmanager
+def _pragma(journal: Journal, name: str, value: str) -> Iterator[None]:
+    (usual,) = journal.connection.execute(f"PRAGMA {name}").fetchone()
+    journal.connection.execute(f"PRAGMA {name}={value}")
+    try:
+        yield
+    finally:
+        journal.connection.execute(f"PRAGMA {name}={usual}")
+
+
 def erase(journal: Journal, scope: Scope, *, dry_run: bool) -> Forgotten:
     """Inside a transaction. `purge` must follow it."""
     ids = to_json(scope.jobs)
     erased = [row[0] for row in journal.run(_TEXTS, ids=ids)]
     result = Forgotten(len(scope.documents), len(scope.jobs), len(erased), scope.unfinished)
+    result.titles_in_keys = [row[0] for row in journal.run(_TITLES_IN_KEYS, ids=ids)]
+    result.set_aside = [str(path) for path in journals_set_aside(journal.path)]
     batch = find_open_batch(journal)
     if batch and (batch.command == "list" or batch.document in scope.documents):
         raise StateError(
@@ -210,7 +234,9 @@ def erase(journal: Journal, scope: Scope, *, dry_run: bool) -> Forgotten:
         journal.run(_SET_TROUBLE, row=row, new_trouble=to_json(trouble))
     result.batches = _redact_batches(journal, scope)
     if erased:
-        drop_index(journal)
+        # Zeroing the index's pages would hold them all in memory, and `purge` drops them anyway.
+        with _pragma(journal, "secure_delete", "FAST"):
+            drop_index(journal)
     for path in journal.beside("spool").glob("*"):  # left by a worker that died
         if not (batch and path.stem == batch.uuid):
             path.unlink(missing_ok=True)
@@ -255,14 +281,9 @@ def _redact_batches(journal: Journal, scope: Scope) -> int:
 def purge(journal: Journal) -> None:
     """Rewrite the file and empty its log, so that no old page survives in either."""
     with journal.exclusive():
-        connection = journal.connection
-        (store,) = connection.execute("PRAGMA temp_store").fetchone()
-        connection.execute("PRAGMA temp_store=FILE")  # or the whole journal is copied to memory
-        try:
-            connection.execute("VACUUM")
-        finally:
-            connection.execute(f"PRAGMA temp_store={store}")
-        is_held, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        with _pragma(journal, "temp_store", "FILE"):  # or the whole journal is copied to memory
+            journal.connection.execute("VACUUM")
+        is_held, _, _ = journal.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
     if is_held:
         raise JournalError(
             "The text is erased from the tables, but a long read, such as an export or a backup, "

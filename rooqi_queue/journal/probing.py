@@ -1,8 +1,11 @@
 """What `doctor` needs of the journal beyond ordinary work."""
 
+from typing import Final
+
 from sqlalchemy import bindparam, select
 
 from rooqi_queue.core.jobs import Origin, Provenance
+from rooqi_queue.core.redacting import redact
 from rooqi_queue.core.replies import Verdict
 from rooqi_queue.core.work import Chain
 from rooqi_queue.journal.chains import select_chains, to_chain
@@ -10,6 +13,8 @@ from rooqi_queue.journal.ledger import Ledger
 from rooqi_queue.journal.schema import batches, documents, operations
 from rooqi_queue.journal.statements import Statement
 from rooqi_queue.journal.store import Journal
+
+PROBE_SOURCE: Final = "doctor --probe"  # not a name that a person would give a source
 
 _OF_JOB = Statement(
     lambda: select_chains().where(
@@ -45,6 +50,7 @@ def add_repeat(journal: Journal, job: int, origin: Origin) -> int:
 
 
 def last_read(journal: Journal) -> bytes:
-    """What the latest successful `read` printed."""
+    """What the latest successful `read` printed, unless `forget` has blanked that."""
     with journal.reading():
-        return journal.scalar(_LAST_READ) or b""
+        printed: bytes = journal.scalar(_LAST_READ) or b""
+    return b"" if redact(printed) == printed else printed

@@ -20,6 +20,7 @@ from rooqi_queue.core.work import Wary
 from rooqi_queue.journal.filters import Filter, fetch, job_conditions
 from rooqi_queue.journal.ledger import Ledger
 from rooqi_queue.journal.naming import Named, identify
+from rooqi_queue.journal.probing import PROBE_SOURCE
 from rooqi_queue.journal.schema import attempts, documents, jobs, operations, texts
 from rooqi_queue.journal.statements import Statement
 from rooqi_queue.journal.store import Journal
@@ -114,6 +115,8 @@ def choose(journal: Journal, names: Iterable[int | str], where: Filter) -> Choic
     query = select(jobs.c.document_id, jobs.c.id).where(
         jobs.c.kind != REPLAY, *job_conditions(journal, where)
     )
+    if not (names or where.document or where.source):  # people are told to delete its note
+        query = query.where(jobs.c.source.is_distinct_from(PROBE_SOURCE))
     is_all_named = names and where.is_empty
     choice: Choice = defaultdict(list)
     for pair in sorted(named) if is_all_named else fetch(journal, query):

@@ -84,8 +84,8 @@ class Surpluses:
     def _load(self, uuid: str) -> Readback | None:
         journal = self._journal
         stdout, at = journal.run(_LAST_READ, uuid=uuid).fetchone() or (b"", 0)
-        replies = envelopes.parse_all(stdout)
-        text = load_profile(journal).text_in(replies[-1]) if replies else None
+        replies, profile = envelopes.parse_all(stdout), load_profile(journal)
+        text = profile.text_in(profile.reply_to_read(replies)) if replies else None
         if text is None or (document := chains.find_note(journal, uuid)) is None:
             return None
         readback = Readback(text, is_ours=document.is_ours)

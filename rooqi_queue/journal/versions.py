@@ -13,6 +13,7 @@ from rooqi_queue.core.states import State
 from rooqi_queue.core.work import Stage, Wary
 from rooqi_queue.journal.batches import set_versions
 from rooqi_queue.journal.moves import summarise
+from rooqi_queue.journal.probing import PROBE_SOURCE
 from rooqi_queue.journal.schema import attempts, batches, documents, jobs, operations
 from rooqi_queue.journal.statements import Statement, each
 from rooqi_queue.journal.store import Journal
@@ -52,7 +53,9 @@ _CREATED = Statement(
     lambda: (
         select(documents.c.uuid)
         .join_from(documents, operations, operations.c.id == documents.c.create_id)
+        .join(jobs, jobs.c.id == operations.c.job_id)
         .where(operations.c.state == State.DONE)
+        .where(jobs.c.source.is_distinct_from(PROBE_SOURCE))  # people are told to delete its note
     )
 )
 

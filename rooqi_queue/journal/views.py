@@ -99,10 +99,11 @@ def _explain(journal: Journal, record: JobRecord) -> None:
 
 
 @cache
-def _page(by_state: bool, by_source: bool) -> Statement:
+def _page(by_state: bool, by_source: bool, source_leads: bool) -> Statement:
     query = select_jobs().where(jobs.c.id < bindparam("before"))
     if by_state:
-        query = query.where(jobs.c.state == bindparam("state"))
+        state = jobs.c.state.concat("") if source_leads else jobs.c.state  # so no index fits it
+        query = query.where(state == bindparam("state"))
     if by_source:
         query = query.where(jobs.c.source == bindparam("source"))
     return Statement(lambda: query.order_by(jobs.c.id.desc()).limit(bindparam("most")))
@@ -180,7 +181,8 @@ def envelope_at(lines: list[bytes], number: int | None) -> Envelope | None:
 def list_jobs(
     journal: Journal, state: str | None, source: str | None, before: int | None, most: int
 ) -> list[JobRecord]:
-    page = _page(state is not None, source is not None)
+    source_leads = source is not None and state == State.DONE  # as nearly every job is
+    page = _page(state is not None, source is not None, source_leads)
     rows = journal.run(page, state=state, source=source, before=before or 2**62, most=most)
     return [to_record(journal, row) for row in rows.fetchall()]
 

@@ -11,6 +11,7 @@ from rooqi_queue.audit.show import Detail
 from rooqi_queue.audit.verify import Verification
 from rooqi_queue.journal.filters import Filter, parse_moment
 from rooqi_queue.journal.log import LogPage
+from rooqi_queue.journal.replays import Replayed
 from rooqi_queue.web.jobs import JobState
 from rooqi_queue.web.routing import Api, Limit
 from rooqi_queue.web.service import TheQueue
@@ -98,3 +99,14 @@ def export(queue: TheQueue, where: Where, format: Literal["jsonl", "csv"] = "jso
 def verify(queue: TheQueue, head: str | None = None) -> Verification:
     """Check the journal against its history. `head` is one that an earlier check gave."""
     return queue.verify(head)
+
+
+@api.route("POST", "/v1/replay")
+def replay(
+    queue: TheQueue,
+    where: Where,
+    id: Annotated[list[str] | None, Query(description="Any ID that `show` takes.")] = None,
+    all: bool = False,
+) -> Replayed:
+    """Queue writes that are done again, under their own operation IDs. The worker sends them."""
+    return queue.replay(*id or (), where=where, everything=all)

@@ -90,7 +90,8 @@ def test_the_commands(shell):
     assert saved.stat().st_mode & 0o777 == 0o600
     assert saved.read_bytes().decode() == shell("export", "--format", "csv", "--model", "m").stdout
     assert len(saved.read_bytes().splitlines()) == 3
-    assert "part of the journal" in shell("export", "-o", "journal.db", code=64).stderr
+    for name in ("journal.db", "journal.db.token"):
+        assert "own files" in shell("export", "-o", name, code=64).stderr
     title, snippet, origin = shell("search", "盐").stdout.splitlines()
     assert ("豆腐" in title, snippet.strip(), "/ m /" in origin) == (True, "少放盐", True)
     assert len(shell("log", "--model", "m", "--since", "1h").stdout.splitlines()) == 3

@@ -160,14 +160,3 @@ def test_a_time_with_no_zone_is_local(queue):
     assert len(queue.log(Filter(since=earlier)).entries) == 1
     assert queue.log(Filter(until=earlier)).entries == queue.show(1, at=earlier).jobs == []
     assert len(queue.activity(earlier)) == 1
-
-
-def test_totals_count_batches_by_verdict_and_by_fill(timed):
-    timed.enqueue_many(Note(f"note {n}") for n in range(18))
-    timed.bridge.upcoming = [Faults(approval="deny")]
-    timed.drain()
-    timed.drain()
-    timed.list_documents()
-    totals = timed.totals()
-    assert (totals.batches, totals.requests_done) == ({"denied": 1, "ready": 3}, 18)
-    assert {size: count for size, count in enumerate(totals.fill) if count} == {0: 1, 2: 1, 16: 1}

@@ -4,7 +4,6 @@ import pytest
 
 from rooqi_queue import Append, InputError, Note, NotFoundError
 from rooqi_queue.cli.telling import tell
-from rooqi_queue.journal.ledger import Ledger
 from rooqi_queue.journal.naming import AmbiguousError
 from rooqi_queue.simulator import Faults
 
@@ -138,18 +137,11 @@ def test_a_text_changed_in_the_journal_is_not_passed_off_as_what_was_sent(shell)
 def test_a_replayed_write_is_shown_and_found_once(timed):
     document = timed.enqueue(Note("t", "only once\n")).document
     timed.drain()
-    journal, first = timed.journal, timed.show(document)
-    with journal.writing():
-        ledger = Ledger(journal)
-        job = ledger.job("replay", 1, timed.config.provenance)
-        for row, part in enumerate(first.parts, 1):
-            text = (row, part.size)
-            ledger.operation(
-                job, 1, part.operation_id, part.method, text, position=row, replay_of=row
-            )
-        ledger.close()
+    first = timed.show(document)
+    timed.replay(document)
     timed.drain()
-    assert [one.replay for one in timed.attempts()] == [False, False, True, True]
+    sent = [(one.method, one.replay) for one in timed.attempts()][1:]
+    assert sent == [("appendText", False), ("list", False), ("appendText", True)]
     assert (timed.show(document).parts, timed.show(document).text) == (first.parts, "only once\n")
     operation = timed.show(first.parts[1].operation_id)
     assert (operation.text, len(operation.attempts)) == ("only once\n", 2)

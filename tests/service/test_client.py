@@ -137,3 +137,15 @@ def test_the_history_is_the_same_from_afar(site):
     assert b"".join(client.export(format="csv")) == b"".join(queue.export(format="csv"))
     with pytest.raises(NotFoundError):
         client.export(Filter(document="nothing"))
+
+
+def test_a_replay_is_chosen_as_at_the_command_line(site):
+    client = site.client
+    client.enqueue_many([Note("A", "a", key="a&b"), Note("B", "b"), Note("C", "c", model="m")])
+    client.drain()
+    with pytest.raises(InputError, match="Choose by"):
+        client.replay()
+    assert client.replay("a&b", 2).requests == 4
+    assert client.replay(where=Filter(model="m")).requests == 2
+    assert client.replay(everything=True).already_waiting == 6
+    assert client.drain().ok and site.bridge.notes() == [("A", "a"), ("B", "b"), ("C", "c")]
