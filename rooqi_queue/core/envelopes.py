@@ -22,6 +22,12 @@ _OTHER_VERSIONS: Final = frozenset(
 )
 _TEXT_WORDS: Final = {"text", "content", "contents", "body", "markdown"}
 _LABEL_WORDS: Final = {"code", "title", "name", "message", "type"} | _VERSION_WORDS
+_OTHER_IDS: Final = frozenset(
+    {"request", "reply", "response", "operation", "session", "connection", "grant", "client"}
+    | {"approval", "library", "folder", "parent", "tag", "device", "trace"}
+)
+_PRESENCE_WORDS: Final = {"applied", "committed", "found", "exists", "known"}
+_ABSENCE_WORDS: Final = {"not", "no", "none", "unknown", "absent", "missing", "pending", "failed"}
 _find_words = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*").findall
 
 
@@ -62,6 +68,15 @@ def uuids_in(value: Any) -> set[str]:
     return {inner.upper() for _, inner in walk(value) if isinstance(inner, str) and is_uuid(inner)}
 
 
+def held_alone(envelope: Envelope | None) -> set[str]:
+    """Its fields' strings, in upper case. An ID in a list announces a batch, and is left out."""
+    return {
+        value.upper()
+        for path, value in walk(envelope)
+        if isinstance(value, str) and isinstance(path[-1], str)
+    }
+
+
 def _words(key: str | int) -> list[str]:
     return [word.lower() for word in _find_words(str(key))]
 
@@ -91,45 +106,65 @@ def version_paths(envelope: Envelope) -> list[Path]:
     return sorted(paths, key=rank)
 
 
-def find_text(envelope: Envelope) -> str | None:
-    """A note's text in the reply to `read`: under a likely key, or else the longest string."""
-    named, others = [], []
+def find_text(envelope: Envelope, *, may_guess: bool = True) -> str | None:
+    """A note's text in the reply to `read`: under a likely key, or else the longest string.
+
+    The strings of a list of lines or blocks make one text.
+    """
+    named: dict[Path, list[str]] = {}
+    others: dict[Path, list[str]] = {}
     for path, value in walk(envelope):
-        words = _words(path[-1])
-        if isinstance(value, list) and value and all(isinstance(line, str) for line in value):
-            value = "\n".join(value)
-        if not isinstance(value, str) or not words:
+        keys = tuple(key for key in path if isinstance(key, str))
+        if not isinstance(value, str) or not (words := _words(keys[-1])):
             continue
         if words[-1] in _TEXT_WORDS:
-            named.append(value)
-        elif _LABEL_WORDS.isdisjoint(words) and not is_uuid(value):
-            others.append(value)
-    return max(named or others, key=len, default=None)
+            named.setdefault(keys, []).append(value)
+        elif may_guess and _LABEL_WORDS.isdisjoint(words) and not is_uuid(value):
+            others.setdefault(keys, []).append(value)
+    return max(map("\n".join, (named or others).values()), key=len, default=None)
 
 
 def says_applied(envelope: Envelope) -> bool:
     """Whether a query's reply says in so many words that the write was applied.
 
-    "done" or "found" might describe the query itself, and a wrong yes loses a write.
+    A wrong yes loses a write. "done" or "found" might describe the query itself, a list might
+    hold other operations, and one field that says no outweighs any that says yes.
     """
+    says_yes = False
     for path, value in walk(envelope):
+        if not all(isinstance(key, str) for key in path):
+            continue
         words = _words(path[-1])
-        if value is True and words in (["applied"], ["is", "applied"], ["was", "applied"]):
-            return True
-        if value in ("applied", "committed") and words[-1:] in (["status"], ["state"], ["outcome"]):
-            return True
-    return False
+        if value is False and not _PRESENCE_WORDS.isdisjoint(words[-1:]):
+            return False
+        if isinstance(value, str) and words[-1:] in (["status"], ["state"], ["outcome"]):
+            if not _ABSENCE_WORDS.isdisjoint(_words(value)):
+                return False
+            says_yes |= value in ("applied", "committed")
+        elif value is True:
+            says_yes |= words in (["applied"], ["is", "applied"], ["was", "applied"])
+    return says_yes
+
+
+def _may_name_document(path: Path) -> bool:
+    words = _words(path[-1])
+    if words == ["id"] and len(path) > 1:
+        words = _words(path[-2])
+    if "document" in words or "note" in words:
+        return True
+    return _OTHER_IDS.isdisjoint(words) and not any(map(_names_version, path))
 
 
 def listed_documents(envelopes: list[Envelope]) -> dict[str, Envelope]:
-    """Each UUID in the reply to `list`, with the object that describes it alone."""
+    """Each document's UUID in the reply to `list`, with the object that describes it alone."""
     entries: dict[str, Envelope] = {}
     for envelope in envelopes:
         for path, value in walk(envelope):
             key = path[-1]
             if isinstance(key, str) and is_uuid(key):
                 entries[key.upper()] = value if isinstance(value, dict) else {}
-            elif isinstance(value, str) and is_uuid(value):
+            elif isinstance(value, str) and is_uuid(value) and _may_name_document(path):
                 holder = value_at(envelope, path[:-1])
-                entries.setdefault(value.upper(), holder if isinstance(holder, dict) else {})
+                if not entries.get(value.upper()):  # a greeting may have named it already
+                    entries[value.upper()] = holder if isinstance(holder, dict) else {}
     return entries

@@ -11,13 +11,14 @@ from rooqi_queue.core.profile import Profile
 from rooqi_queue.core.protocol import (
     ANNOTATE,
     APPEND,
+    CREATE,
     MAX_APPEND_BYTES,
     MAX_REQUESTS,
 )
 from rooqi_queue.core.readback import is_line_boundary
 from rooqi_queue.core.replaying import replay_step
 from rooqi_queue.core.settling import SEARCH_FOR
-from rooqi_queue.core.work import Chain, Request, Step, is_guarded, version_for
+from rooqi_queue.core.work import Chain, Operation, Request, Step, is_guarded, version_for
 
 JOINER_COST: Final = 3  # approvals to learn what RooQi puts between appends: two, and a read
 
@@ -69,6 +70,11 @@ def _as_plan(requests: list[Request]) -> Plan:
 
 def _failed_reads(chain: Chain) -> int:
     return chain.head.trouble.failed_reads if chain.head.trouble else 0
+
+
+def is_unlisted_create(head: Operation) -> bool:
+    """Of one that waits for a `read`: `list` did not show its note, so a refusal is likely."""
+    return head.method == CREATE and head.replay_of is None
 
 
 def _needs_only_version(chain: Chain) -> bool:
@@ -143,7 +149,7 @@ def choose(backlog: Backlog, profile: Profile, memory: Memory) -> Plan | None:
         document = chain.document
         if first is None:
             return True
-        if _failed_reads(chain):
+        if _failed_reads(chain) or is_unlisted_create(chain.head):
             return False
         if document.priority > first.document.priority:
             return True

@@ -103,6 +103,21 @@ class Profile(Struct, omit_defaults=True):
             or self.version_paths.get("read") == path
         )
 
+    def reply_to_read(self, replies: list[Envelope]) -> Envelope:
+        """The envelope that shows the note, among the bridge's greetings and farewells."""
+        return next(filter(self.shows_note, reversed(replies)), replies[-1])
+
+    def shows_note(self, envelope: Envelope) -> bool:
+        """Whether it has a text or a version, as no farewell would."""
+        return (
+            isinstance(_search(self.overrides.text, envelope), str)
+            or envelopes.find_text(envelope, may_guess=False) is not None
+            or any(
+                self._may_hold_version(path, envelope, "write")
+                for path in envelopes.version_paths(envelope)
+            )
+        )
+
     def text_in(self, envelope: Envelope) -> str | None:
         text = _search(self.overrides.text, envelope)
         return text if isinstance(text, str) else envelopes.find_text(envelope)

@@ -12,6 +12,7 @@ from msgspec import Struct
 from rooqi_queue.core import envelopes
 from rooqi_queue.core.profile import Profile
 from rooqi_queue.core.protocol import READY, USAGE_EXIT, Ending, Envelope, Transcript
+from rooqi_queue.core.work import Request
 
 # Until a batch has succeeded, this many envelopes before a refusal may be the bridge's own.
 _ASSUMED_PREAMBLE: Final = 3
@@ -76,12 +77,7 @@ def _match(lines: list[Line], request_ids: list[str]) -> dict[int, Line]:
         if isinstance(echoed, str) and echoed.upper() in seats:
             matched[seats[echoed.upper()]] = line
             continue
-        # An ID in a list announces the batch; only one that a field holds alone answers it.
-        borne = {
-            value.upper()
-            for path, value in envelopes.walk(line.envelope)
-            if isinstance(value, str) and isinstance(path[-1], str) and value.upper() in seats
-        }
+        borne = envelopes.held_alone(line.envelope) & seats.keys()
         if len(borne) == 1:
             matched[seats[borne.pop()]] = line
     return matched
@@ -91,8 +87,11 @@ def _is_ready(line: Line) -> bool:
     return line.envelope is not None and line.envelope["code"] == READY
 
 
-def closing_code(lines: list[Line]) -> str:
-    return envelopes.code_of(lines[-1].envelope) if lines and not _is_ready(lines[-1]) else ""
+def closing_refusal(transcript: Transcript, lines: list[Line]) -> Envelope | None:
+    """The envelope that ended the process, if it was not `ready`. A farewell may follow it."""
+    if transcript.exit_code == 1 and lines and _is_ready(lines[-1]):
+        lines = lines[:-1]
+    return lines[-1].envelope if lines and not _is_ready(lines[-1]) else None
 
 
 def verdict_of(transcript: Transcript, code: str, patience: float) -> Verdict:
@@ -115,18 +114,22 @@ def verdict_of(transcript: Transcript, code: str, patience: float) -> Verdict:
 
 
 def read_batch(
-    transcript: Transcript, request_ids: list[str], profile: Profile, patience: float
+    transcript: Transcript,
+    requests: list[Request],
+    request_ids: list[str],
+    profile: Profile,
+    patience: float,
 ) -> Reading:
     lines = lines_of(transcript)
     matched = _match(lines, request_ids)
-    code = closing_code(lines)
+    code = envelopes.code_of(closing_refusal(transcript, lines))
     verdict = verdict_of(transcript, code, patience)
     count = len(request_ids)
     if matched:
         profile.echoes_ids = True
         return _read_by_id(matched, count, verdict, code)
     if verdict is Verdict.READY:
-        return _read_by_position(transcript, lines, count, profile)
+        return _read_by_position(transcript, lines, requests, profile)
     if verdict in (Verdict.UNSTARTED, Verdict.REJECTED):
         return Reading(verdict, [Reply(Outcome.NOT_RUN)] * count, code)
     if verdict in (Verdict.DENIED, Verdict.TIMED_OUT) and code:
@@ -153,15 +156,35 @@ def _read_by_id(matched: dict[int, Line], count: int, verdict: Verdict, code: st
     return Reading(verdict, replies, code)
 
 
+def _look_like_replies(lines: list[Line], requests: list[Request]) -> bool:
+    """Whether each names its request's document, or all have one shape and one method."""
+    shapes = {frozenset(line.envelope or ()) for line in lines}
+    if len(lines) > 1 and len(shapes) == len({one.lead.method for one in requests}) == 1:
+        return True
+    return all(
+        request.document.uuid in envelopes.held_alone(line.envelope)
+        for line, request in zip(lines, requests, strict=True)
+    )
+
+
 def _read_by_position(
-    transcript: Transcript, lines: list[Line], count: int, profile: Profile
+    transcript: Transcript, lines: list[Line], requests: list[Request], profile: Profile
 ) -> Reading:
+    count = len(requests)
     answers = lines[-count:]
+    has_farewell = (
+        len(lines) > count
+        and not profile.shows_note(lines[-1].envelope or {})
+        and not _look_like_replies(answers, requests)
+        and _look_like_replies(lines[-count - 1 : -1], requests)
+    )
+    if has_farewell:
+        answers = lines[-count - 1 : -1]
     is_aligned = len(answers) == count and all(map(_is_ready, answers))
     if is_aligned and len(lines) - count not in (0, profile.preamble):
         # Junk among them may be a garbled reply, which would shift all before it by one.
         printed = transcript.stdout.split(b"\n")[answers[0].number :]
-        is_aligned = sum(bool(raw.strip()) for raw in printed) == count
+        is_aligned = sum(bool(raw.strip()) for raw in printed) == count + has_farewell
     if not is_aligned:
         return Reading(Verdict.READY, [Reply(Outcome.READY)] * count)
     if all(line.envelope for line in lines):

@@ -14,13 +14,23 @@ from msgspec.structs import replace
 
 from rooqi_queue.core import envelopes, replaying
 from rooqi_queue.core.profile import Profile
-from rooqi_queue.core.protocol import ANNOTATE, APPEND, CREATE, WRITES, Ending, Envelope, Transcript
+from rooqi_queue.core.protocol import (
+    ANNOTATE,
+    APPEND,
+    CREATE,
+    QUERY,
+    WRITES,
+    Ending,
+    Envelope,
+    Transcript,
+)
 from rooqi_queue.core.replies import Outcome, Reading, Reply, Verdict
 from rooqi_queue.core.states import State
 from rooqi_queue.core.work import Request, Step, Trouble, Wary, is_guarded, resting_state
 
 MAX_REFUSALS: Final = 3
 SEARCH_FOR: Final = {CREATE: Step.LIST, APPEND: Step.READ, ANNOTATE: Step.QUERY}
+_QUERY_REFUSED: Final = "RooQi refused the query ({code}), as it may for an absent annotation."
 
 
 class Change(Struct):
@@ -79,6 +89,10 @@ def _why_blocked(request: Request, trouble: Trouble) -> str:
     reason = f"RooQi refused it {MAX_REFUSALS} times ({trouble.code})."
     if request.lead.pinned and request.lead.replay_of is None:
         return f"{reason} Its expectedVersion was pinned, and the note may have moved on."
+    if trouble.unanswered:
+        reason += " An attempt got no reply, so it may be in RooQi already."
+        if request.lead.method == ANNOTATE:
+            reason += " If the reply to its query says so, set bridge.profile.pdf_applied."
     return reason
 
 
@@ -177,6 +191,8 @@ def _after_refusal(
     lead = request.lead
     trouble = _attempted(settlement, request)
     trouble.code = envelopes.code_of(reply.line.envelope)
+    if lead.method == QUERY:  # the refusal may be the very answer, so asking again is a waste
+        return settlement.block(request, trouble, _QUERY_REFUSED.format(code=trouble.code))
     may_be_there = trouble.unanswered or bool(lead.replay_of or request.document.wary)
     if lead.method != APPEND or (lead.pinned and lead.replay_of is None):
         return _charge(settlement, request, trouble, search=may_be_there)

@@ -1,15 +1,16 @@
 """Closing a batch: gathering what the settling rules need, and recording what they decide."""
 
 from rooqi_queue.core import envelopes, lookups
-from rooqi_queue.core.planner import step_of
+from rooqi_queue.core.planner import is_unlisted_create, step_of
 from rooqi_queue.core.profile import Profile
 from rooqi_queue.core.protocol import READY, Envelope, Transcript
-from rooqi_queue.core.replies import Verdict, closing_code, lines_of, read_batch, verdict_of
+from rooqi_queue.core.replies import Verdict, closing_refusal, lines_of, read_batch, verdict_of
 from rooqi_queue.core.settling import Settlement, settle_batch
 from rooqi_queue.core.work import Chain, Operation, Request, Stage, Step, grouped, is_guarded
 from rooqi_queue.journal import chains, restored, sync_strays, versions
 from rooqi_queue.journal.batches import Batch, close_batch
 from rooqi_queue.journal.store import Journal
+from rooqi_queue.journal.withholding import without_forgotten
 
 
 def settle(
@@ -24,14 +25,15 @@ def settle(
     """Inside a transaction. `is_attended` says that the window before this one was approved."""
     rejected = len(profile.rejected_paths)
     if batch.requests:
-        reading = read_batch(transcript, batch.request_ids, profile, patience)
+        reading = read_batch(transcript, batch.requests, batch.request_ids, profile, patience)
         settlement = Settlement(
             batch.id, reading.verdict, reading.code, is_attended, reading.replies
         )
         settle_batch(settlement, batch.requests, transcript, reading, profile)
     else:
         lines = lines_of(transcript)
-        code = closing_code(lines)
+        refusal = closing_refusal(transcript, lines)
+        code = envelopes.code_of(refusal)
         settlement = Settlement(batch.id, verdict_of(transcript, code, patience), code, is_attended)
         replies = [line.envelope for line in lines if line.envelope]
         # A torn last line would leave a greeting in the place of the reply.
@@ -39,10 +41,10 @@ def settle(
         if settlement.verdict is Verdict.READY and not is_whole:
             settlement.verdict = Verdict.FAILED
         if batch.document:
-            _after_read(journal, settlement, batch.document, replies, profile)
+            _after_read(journal, settlement, batch.document, replies, refusal, profile)
         elif settlement.verdict is Verdict.READY:
             _after_list(journal, settlement, replies, profile)
-    close_batch(journal, transcript, settlement)
+    close_batch(journal, without_forgotten(journal, batch, transcript), settlement)
     if len(profile.rejected_paths) > rejected:
         versions.find_versions_again(journal, profile)
     journal.set("profile", profile)
@@ -65,6 +67,7 @@ def _after_read(
     settlement: Settlement,
     uuid: str,
     replies: list[Envelope],
+    refusal: Envelope | None,
     profile: Profile,
 ) -> None:
     if (document := chains.find_note(journal, uuid)) is None:
@@ -75,14 +78,16 @@ def _after_read(
         if chain and is_guarded(chain.head, document):
             waiting = grouped(document, list(chains.following(journal, chain)))
         history = chains.written_to(journal, document)
-        lookups.settle_read(settlement, replies[-1], document, waiting, history, profile)
+        reply = profile.reply_to_read(replies)
+        lookups.settle_read(settlement, reply, document, waiting, history, profile)
         return
     if chain is None or chain.head.state == "blocked" or step_of(chain, profile) is not Step.READ:
         return
-    names_note = bool(replies) and uuid in envelopes.uuids_in(replies[-1])
+    names_note = uuid in envelopes.uuids_in(refusal)
     failed_before = chain.head.trouble.failed_reads if chain.head.trouble else 0
     if settlement.verdict is Verdict.DENIED:
-        is_certain = names_note or (settlement.is_attended and failed_before > 0)
+        is_expected = failed_before > 0 or is_unlisted_create(chain.head)
+        is_certain = names_note or (settlement.is_attended and is_expected)
     elif settlement.verdict in (Verdict.FAILED, Verdict.REJECTED):
         is_certain = failed_before >= 2
     else:
