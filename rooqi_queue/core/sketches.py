@@ -19,7 +19,7 @@ _FRONT_MATTER: Final = re.compile(r"\s*+---[ \t]*\n.*?\n---", re.DOTALL)
 _SCAFFOLD: Final = re.compile(
     r"""\n(?: \#++\ .*+                            # a heading
            | <http.*+                             # a feed entry's link
-           | [^\n:：]{1,30}+[:：]                 # a label
+           | [^\n:：,，.。]{1,30}+[:：]           # a label
            | .{1,80}+(?<=[?？])(?=\n\s*+\S)       # a prompt
     )""",
     re.VERBOSE,

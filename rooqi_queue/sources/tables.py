@@ -29,6 +29,9 @@ TABLE_SUFFIXES = (".csv", ".tsv", *JSON_SUFFIXES)
 MAX_TABLE_BYTES = 256 * MEGABYTE
 _HEADER_LINES = 50
 _SEPARATORS = ",;\t|"
+_NAME_THE_COLUMNS = (
+    "Name yours with --title-column, --text-column and --key-column, or `columns` in a [[source]]."
+)
 _BLANKS = re.compile(r"[\s\ufeff]*")
 _NOT_TEXT = re.compile(r"[\x00\ud800-\udfff]")
 
@@ -107,8 +110,7 @@ def _find_header(lines: Iterator[str], columns: Columns) -> tuple[int, str, list
                 return number, separator, cells
     raise InputError(
         f"first {_HEADER_LINES} lines: No header has the columns {columns.title!r} and"
-        f" {columns.text!r}. Name yours with --title-column and --text-column,"
-        " or with `columns` in the [[source]]."
+        f" {columns.text!r}. {_NAME_THE_COLUMNS}"
     )
 
 
@@ -142,8 +144,10 @@ def _locate(header: list[str], columns: Columns, place: str) -> list[int]:
     key = columns.key or ("key" if "key" in names else None)
     wanted = [columns.title, columns.text, *([key] if key else [])]
     for name in wanted:
-        if (count := names.count(_plain(name))) != 1:
-            raise InputError(f"{place}: There is {'more than one' if count else 'no'} {name!r}.")
+        if _plain(name) not in names:
+            raise InputError(f"{place}: There is no {name!r}. {_NAME_THE_COLUMNS}")
+        if names.count(_plain(name)) > 1:
+            raise InputError(f"{place}: There is more than one {name!r}.")
     return [names.index(_plain(name)) for name in wanted]
 
 

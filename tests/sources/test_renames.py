@@ -38,10 +38,11 @@ def replace_file(vault, before, after):
         ("明天下午去图书馆还书。\n", "明天上午去图书馆还书。\n"),
         ("周末去超市买牛奶和鸡蛋，顺便取快递。\n", "周末去市场买牛奶和鸡蛋，顺便取快递。\n"),
         ("这本书的第三章为什么要先讲记忆？\n", "这本书的第三章为什么要先讲语言？\n"),
+        ("明天下午去图书馆，记得带上：借书证\n", "明天下午去图书馆，记得带上：学生证\n"),
         (HEADINGS.format(ERRAND), HEADINGS.format(ERRAND + "\n" + OTHER)),
         (prose(1, 200), prose(1, 200).partition("\n\n")[2]),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_note_renamed_and_grown_or_slightly_edited_is_the_same(vault, before, after):
     assert replace_file(vault, before, after).get("renamed") == 1

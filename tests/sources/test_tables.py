@@ -79,3 +79,9 @@ def test_rows_without_keys_keep_theirs(read):
 def test_colour_codes_are_left_out_of_a_title(read):
     [item] = read(r'{"title": "\u001b[32mGreen\u001b[0m", "text": ""}', "t.jsonl")
     assert item.title == "Green"
+
+
+@pytest.mark.parametrize(("text", "name"), [("a,b\n1,2\n", "t.csv"), ('{"a": "1"}', "t.jsonl")])
+def test_a_table_with_other_columns_is_told_how_to_name_them(read, text, name):
+    with pytest.raises(InputError, match="--title-column"):
+        read(text, name)
