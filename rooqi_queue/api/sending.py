@@ -71,7 +71,8 @@ class Sending(QueueBase):
         if uuid is None:
             raise InputError(f"{document!r:.80} is neither a document's UUID nor a note's key.")
         replies, profile = self._ask("read", uuid)
-        return Reading(uuid, profile.text_in(replies[-1]), replies[-1])
+        reply = profile.reply_to_read(replies)
+        return Reading(uuid, profile.text_in(reply), reply)
 
     def _ask(self, command: str, document: str | None = None) -> "tuple[list[Envelope], Profile]":
         from rooqi_queue.core.planner import Plan

@@ -56,6 +56,11 @@ def cancel(
         print_json(cancelled)
         return
     say(f"Cancelled {counted(len(cancelled), 'job')}.")
+    if job is not None and len(cancelled) > 1:
+        say(
+            f"Jobs {', '.join(str(one.id) for one in cancelled)} went together, since they build "
+            "on each other or were already sent as one request."
+        )
     touched = [one for one in cancelled if one.written or one.maybe_written]
     for one in touched[:_CANCELLED_SHOWN]:
         say(

@@ -61,7 +61,8 @@ def successor(version: str) -> str | None:
 
 class Profile(Struct, omit_defaults=True):
     overrides: Overrides = Overrides()
-    echoes_ids: bool | None = None
+    echoes_ids: bool | None = None  # false also where only refusals lack them
+    names_refusals: bool | None = None
     preamble: int | None = None  # the most envelopes of its own seen before the replies
     status_paths: list[Path] = []
     version_paths: dict[Source, Path] = {}
@@ -144,6 +145,11 @@ class Profile(Struct, omit_defaults=True):
             self.counted_steps += 1
         if self.counts_up is None and self.first_version and self.counted_steps == _STEPS_TO_TRUST:
             self.counts_up = True
+
+    def observe_second_denial(self) -> None:
+        """Until a refusal has borne an ID, the first request may have been refused both times."""
+        if self.echoes_ids and not self.names_refusals:
+            self.echoes_ids = False
 
     def observe_misfit(self) -> None:
         """A note that nobody edited has another version than its last write's reply gave."""

@@ -126,8 +126,20 @@ def read_batch(
     verdict = verdict_of(transcript, code, patience)
     count = len(request_ids)
     if matched:
-        profile.echoes_ids = True
-        return _read_by_id(matched, count, verdict, code)
+        reading, last = _read_by_id(matched, count, verdict, code), max(matched)
+        is_whole = all(line.envelope for line in lines)
+        if reading.verdict is Verdict.REFUSED:
+            profile.names_refusals = True
+        elif (
+            verdict in (Verdict.DENIED, Verdict.TIMED_OUT)
+            and code
+            and is_whole
+            and last + 1 < count
+        ):
+            profile.names_refusals, reading.suspect = False, last + 1
+            profile.preamble = min(map(lines.index, matched.values()))
+        profile.echoes_ids = profile.names_refusals is not False
+        return reading
     if verdict is Verdict.READY:
         return _read_by_position(transcript, lines, requests, profile)
     if verdict in (Verdict.UNSTARTED, Verdict.REJECTED):

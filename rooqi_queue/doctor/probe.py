@@ -78,7 +78,7 @@ class Probe:
             raise Halted("RooQi refused the first append. See the profile checks for its version.")
         (again, _), (stale, _) = riders = riders or self._riders(first, old)
         for purpose, seat in zip(("repeat the append", "try an old version"), riders, strict=True):
-            if scratch.outcome(seat[0]) is Outcome.NOT_RUN:
+            if scratch.outcome(seat[0]) in (Outcome.NOT_RUN, Outcome.UNANSWERED):
                 scratch.send(purpose, [seat], may_be_refused=True)
         scratch.drop(stale)
 

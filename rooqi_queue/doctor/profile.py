@@ -15,7 +15,7 @@ from rooqi_queue.queue import Queue
 
 _FACTS: Final = {
     ("echoes_ids", True): "Replies bear their request's ID.",
-    ("echoes_ids", False): "Replies bear no ID, so a failed batch takes more approvals to settle.",
+    ("echoes_ids", False): "Refusals bear no ID, so a failed batch takes more approvals to settle.",
     ("counts_up", True): "Versions count up by one, so a long note needs fewer approvals.",
     ("counts_up", False): "Versions cannot be predicted, so a batch holds one write to each note.",
     ("list_has_versions", True): "`list` gives versions.",

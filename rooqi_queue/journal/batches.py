@@ -12,6 +12,7 @@ from rooqi_queue.core.ids import derived_id, random_id, request_id
 from rooqi_queue.core.planner import Plan
 from rooqi_queue.core.profile import Profile
 from rooqi_queue.core.protocol import Transcript
+from rooqi_queue.core.replies import Verdict
 from rooqi_queue.core.settling import Settlement
 from rooqi_queue.core.states import State
 from rooqi_queue.core.work import Request, encode_batch
@@ -52,6 +53,7 @@ _ADD_BATCH = inserting(batches, *EVIDENCE["opened"][1].split())
 _ADD_ATTEMPT = inserting(attempts, *EVIDENCE["seats"][1].split())
 _LAST = Statement(lambda: _batches().order_by(batches.c.id.desc()).limit(1))
 _ONE = Statement(lambda: _batches().where(batches.c.id == bindparam("id")))
+_VERDICT = Statement(lambda: select(batches.c.verdict).where(batches.c.id == bindparam("id")))
 _SEATS = Statement(
     lambda: (
         select_chains(
@@ -183,6 +185,10 @@ def find_open_batch(journal: Journal) -> Batch | None:
 
 def last_fruitful_batch(journal: Journal) -> int:
     return int(journal.scalar(_LAST_FRUITFUL) or 0)
+
+
+def was_denied(journal: Journal, number: int) -> bool:
+    return bool(journal.scalar(_VERDICT, id=number) == Verdict.DENIED)
 
 
 def close_batch(journal: Journal, transcript: Transcript, settlement: Settlement) -> None:

@@ -31,8 +31,8 @@ def envelope(answer: Answer, request_id: str | None, switches: Switches) -> Json
     # Where the top-level `version` is the note's, the protocol's needs another name.
     protocol_key = "protocol" if switches.version_path == "version" else "version"
     line: Json = {protocol_key: 1, "code": "ready" if ready else _code(answer.outcome, switches)}
-    if request_id and switches.echo != "none":
-        line["requestID"] = request_id.upper() if switches.echo == "upper" else request_id.lower()
+    if request_id and switches.echo != "none" and (ready or switches.echo != "ready_only"):
+        line["requestID"] = request_id.lower() if switches.echo == "lower" else request_id.upper()
     if ready and answer.result:
         line["result"] = dict(answer.result)
     if answer.text is not None:

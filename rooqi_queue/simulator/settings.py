@@ -7,7 +7,7 @@ from typing import Any
 
 # The first value of each switch is its default.
 SWITCH_VALUES: dict[str, tuple[Any, ...]] = {
-    "echo": ("upper", "lower", "none"),
+    "echo": ("upper", "lower", "none", "ready_only"),
     "own_envelopes": ("none", "ready", "pending", "both"),
     "own_ids": (False, True),
     "codes": ("camel", "snake", "single", "misleading"),

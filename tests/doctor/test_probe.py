@@ -72,10 +72,10 @@ def test_every_dialect_passes_and_is_learned(probe, switches):
     assert untested <= (set() if told.landed == "ready" else {"ready"})
     assert all(one.level != "failed" for one in found.values())
     assert len(bridge.library.writes()) == 3
-    assert profile.echoes_ids == (told.echo != "none")
+    assert profile.echoes_ids == (told.echo in ("upper", "lower"))
     assert profile.joiner == ("\n" if told.between_appends == "newline" else "")
     assert ".".join(profile.version_paths["read"]) == told.version_path
-    if told.landed == "ready" and told.version_in_writes and told.echo != "none":
+    if told.landed == "ready" and told.version_in_writes and profile.echoes_ids:
         assert profile.counts_up == (
             told.versions in ("counter0", "counter1", "skipping", "library")
         )

@@ -219,7 +219,10 @@ class World:
         except StateError:  # a job that depends on it is in an open batch
             return
         self.trace("CANCELLED", accounts)
-        assert not any(one.written or one.maybe_written for one in accounts)
+        assert not any(one.maybe_written for one in accounts)
+        if any(one.written for one in accounts):  # it shared a request with the end of another job
+            assert self.queue.retry(job.id) == [one.id for one in accounts]
+            return
         self.cancelled.update(one.id for one in accounts)
         self.tally["jobs cancelled"] += len(accounts)
         if job.kind == "note" and job.document in self.notes:

@@ -141,7 +141,7 @@ def test_a_read_back_is_found_before_a_farewell(meeting):
 
 
 def test_a_write_of_several_paragraphs_is_found_in_a_note_of_blocks(meeting):
-    queue, bridge = meeting()
+    queue, bridge = meeting(farewell=True)
     text = "The first paragraph of the note.\nAnd the second."
     uuid = queue.enqueue(Note("n", text)).document
     queue.drain(1)

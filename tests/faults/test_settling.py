@@ -70,6 +70,19 @@ def test_an_append_follows_what_the_user_typed(simulated, version_in_refusals):
     assert queue.bridge.notes() == [("Diary", "ours\ntheirs\nours again\n")]
 
 
+@pytest.mark.parametrize("notes", [1, 2, 20])
+def test_stale_appends_get_through_where_refusals_pass_for_denials(simulated, notes):
+    queue = simulated(echo="ready_only")
+    add_notes(queue, notes)
+    queue.drain()
+    for note in queue.bridge.library.notes():
+        if note.title <= "Note 001":
+            queue.bridge.library.type_in(note.id, "theirs\n")
+        queue.enqueue(Append(note.id, "ours\n"))
+    assert any(queue.drain().ok for _ in range(8))
+    assert [text.count("ours") for _, text in queue.bridge.notes()] == [1] * notes
+
+
 @pytest.mark.parametrize("switches", [{"landed": "refused"}, {"repeat": "refused"}])
 def test_a_refusal_is_no_proof_that_nothing_landed(simulated, switches):
     queue = simulated(**switches)
@@ -91,7 +104,7 @@ def test_a_pinned_version_is_never_replaced(simulated):
     assert queue.bridge.notes() == [("Mine", "text")]
 
 
-@pytest.mark.parametrize("echo", ["upper", "none"])
+@pytest.mark.parametrize("echo", ["upper", "none", "ready_only"])
 @pytest.mark.parametrize("fault", ["refuse_marker", "invalid_marker", "crash_marker"])
 def test_a_request_that_always_fails_is_blocked_alone(simulated, echo, fault):
     queue = simulated(echo=echo)
