@@ -53,7 +53,14 @@ _ADD_BATCH = inserting(batches, *EVIDENCE["opened"][1].split())
 _ADD_ATTEMPT = inserting(attempts, *EVIDENCE["seats"][1].split())
 _LAST = Statement(lambda: _batches().order_by(batches.c.id.desc()).limit(1))
 _ONE = Statement(lambda: _batches().where(batches.c.id == bindparam("id")))
-_VERDICT = Statement(lambda: select(batches.c.verdict).where(batches.c.id == bindparam("id")))
+_PREVIOUS_VERDICT = Statement(
+    lambda: (
+        select(batches.c.verdict)
+        .where(batches.c.id < bindparam("id"), batches.c.command == bindparam("command"))
+        .order_by(batches.c.id.desc())
+        .limit(1)
+    )
+)
 _SEATS = Statement(
     lambda: (
         select_chains(
@@ -187,8 +194,11 @@ def last_fruitful_batch(journal: Journal) -> int:
     return int(journal.scalar(_LAST_FRUITFUL) or 0)
 
 
-def was_denied(journal: Journal, number: int) -> bool:
-    return bool(journal.scalar(_VERDICT, id=number) == Verdict.DENIED)
+def follows_denial(journal: Journal, batch: Batch) -> bool:
+    """Whether the batch of its lane before it was denied."""
+    return bool(
+        journal.scalar(_PREVIOUS_VERDICT, id=batch.id, command=batch.command) == Verdict.DENIED
+    )
 
 
 def close_batch(journal: Journal, transcript: Transcript, settlement: Settlement) -> None:

@@ -8,7 +8,7 @@ from rooqi_queue.core.replies import Verdict, closing_refusal, lines_of, read_ba
 from rooqi_queue.core.settling import Settlement, settle_batch
 from rooqi_queue.core.work import Chain, Operation, Request, Stage, Step, grouped, is_guarded
 from rooqi_queue.journal import chains, restored, sync_strays, versions
-from rooqi_queue.journal.batches import Batch, close_batch, was_denied
+from rooqi_queue.journal.batches import Batch, close_batch, follows_denial
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.withholding import without_forgotten
 
@@ -30,7 +30,7 @@ def settle(
             batch.id, reading.verdict, reading.code, is_attended, reading.replies
         )
         settle_batch(settlement, batch.requests, transcript, reading, profile)
-        if reading.verdict is Verdict.DENIED and was_denied(journal, batch.id - 1):
+        if reading.verdict is Verdict.DENIED and follows_denial(journal, batch):
             profile.observe_second_denial()
     else:
         lines = lines_of(transcript)
