@@ -19,6 +19,7 @@ from rooqi_queue.audit.verify import Verification
 from rooqi_queue.connection import Connection
 from rooqi_queue.core.jobs import Job
 from rooqi_queue.core.submission import parse_submission
+from rooqi_queue.files import read_text
 from rooqi_queue.journal.filters import Filter
 from rooqi_queue.journal.intake import Receipt
 from rooqi_queue.journal.log import LogPage
@@ -52,8 +53,6 @@ class Client:
 
     def submit(self, path: str | os.PathLike[str]) -> list[Receipt]:
         """The file is read here, not by the server."""
-        from rooqi_queue.sources.items import read_text
-
         return self.submit_text(read_text(os.fspath(path), MAX_SUBMISSION_BYTES))
 
     def submit_text(self, text: str) -> list[Receipt]:

@@ -7,6 +7,7 @@ from typing import Final
 from rooqi_queue.api.base import QueueBase
 from rooqi_queue.core.errors import InputError
 from rooqi_queue.core.jobs import Job
+from rooqi_queue.files import read_text
 from rooqi_queue.journal.intake import Intake, Receipt
 
 MAX_SUBMISSION_BYTES: Final = 256 * 1024 * 1024
@@ -24,8 +25,6 @@ class Enqueueing(QueueBase):
 
     def submit(self, path: str | os.PathLike[str]) -> list[Receipt]:
         """Enqueue the vendor's `commands.json` or `pdf-commands.json`, or JSON Lines of jobs."""
-        from rooqi_queue.sources.items import read_text
-
         return self.submit_text(read_text(os.fspath(path), MAX_SUBMISSION_BYTES), os.fspath(path))
 
     def submit_text(self, text: str, name: str = "the input") -> list[Receipt]:

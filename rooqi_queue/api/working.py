@@ -14,8 +14,8 @@ from rooqi_queue.journal.views import moment
 
 if TYPE_CHECKING:
     from rooqi_queue.core.schedule import Schedule
+    from rooqi_queue.sources.scheduler import Scheduler
     from rooqi_queue.worker.notifications import Notify
-    from rooqi_queue.worker.scheduler import Scheduler
     from rooqi_queue.worker.sender import Sender
 
 
@@ -66,7 +66,7 @@ class Working(History, Syncing):
         return Sender(self.journal, self.station, self.config.worker.policy(), notify, stop, wake)
 
     def _scheduler(self, notify: "Notify") -> "Scheduler":
-        from rooqi_queue.worker.scheduler import Scheduler, Task
+        from rooqi_queue.sources.scheduler import Scheduler, Task
 
         tasks = [
             Task(one.label, _schedule(one), partial(self.scan, one), partial(self._names, one))
@@ -75,7 +75,7 @@ class Working(History, Syncing):
         return Scheduler(self.journal, tasks, notify)
 
     def _names(self, source: SourceSettings) -> list[str]:
-        from rooqi_queue.sources.items import printable_name
+        from rooqi_queue.files import printable_name
         from rooqi_queue.sources.places import true_path
 
         if source.path is None:

@@ -16,6 +16,7 @@ from rooqi_queue.config.worker import NotifySettings, WorkerSettings
 from rooqi_queue.core.errors import InputError
 from rooqi_queue.core.jobs import Provenance
 from rooqi_queue.core.profile import Overrides
+from rooqi_queue.files import read_text
 
 APP_NAME = "rooqi-queue"
 _MAX_BYTES = 1024 * 1024
@@ -60,8 +61,6 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
     def load(cls, path: str | os.PathLike[str] | None = None) -> Self:
         """Read `path`, or else $ROOQI_QUEUE_CONFIG, or else the user's file if there is one."""
         import tomllib
-
-        from rooqi_queue.sources.items import read_text
 
         file = find_config(path)
         if file is None:

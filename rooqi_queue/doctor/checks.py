@@ -13,9 +13,9 @@ from rooqi_queue.config import Config, default_config_path
 from rooqi_queue.core.errors import QueueError
 from rooqi_queue.doctor.findings import Finding, Level
 from rooqi_queue.doctor.profile import check_profile
+from rooqi_queue.files import MEGABYTE
 from rooqi_queue.queue import Queue
 from rooqi_queue.sources.folders import PRIVACY_HINT
-from rooqi_queue.sources.items import MEGABYTE
 
 _LOW_DISK: Final = 100 * MEGABYTE
 _of_config, _of_journal = partial(Finding, "config"), partial(Finding, "journal")

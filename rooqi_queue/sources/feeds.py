@@ -15,16 +15,10 @@ from markdownify import MarkdownConverter
 
 from rooqi_queue.core.decoding import normalise_newlines
 from rooqi_queue.core.errors import InputError
+from rooqi_queue.files import MEGABYTE, printable_name, read_bytes
 from rooqi_queue.sources.entry_keys import assign_keys, entry_fingerprint
 from rooqi_queue.sources.fetching import MAX_FEED_BYTES
-from rooqi_queue.sources.items import (
-    MAX_NOTE_BYTES,
-    MEGABYTE,
-    Item,
-    Problem,
-    printable_name,
-    read_bytes,
-)
+from rooqi_queue.sources.items import MAX_NOTE_BYTES, Item, Problem
 from rooqi_queue.sources.notes import choose_title
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")

@@ -10,7 +10,7 @@ from email.utils import mktime_tz, parsedate_tz
 import httpx
 
 from rooqi_queue.core.errors import InputError
-from rooqi_queue.sources.items import MEGABYTE
+from rooqi_queue.files import MEGABYTE
 
 MAX_FEED_BYTES = 32 * MEGABYTE
 _MAX_REDIRECTS = 10

@@ -11,6 +11,7 @@ from threading import Event
 from rooqi_queue.config import Config
 from rooqi_queue.config.sources import SourceSettings, is_url
 from rooqi_queue.core.errors import InputError, NotFoundError
+from rooqi_queue.files import printable_name
 from rooqi_queue.journal import outlook, steering, sync, views
 from rooqi_queue.journal.batches import load_profile
 from rooqi_queue.journal.steering import Cancelled
@@ -18,7 +19,6 @@ from rooqi_queue.journal.store import Journal
 from rooqi_queue.sources import list_scan
 from rooqi_queue.sources.folder_scan import FolderScan
 from rooqi_queue.sources.folders import NOTE_SUFFIXES, PRIVACY_HINT
-from rooqi_queue.sources.items import printable_name
 from rooqi_queue.sources.places import FEEDS, LISTS, NOTES, Places, true_path
 from rooqi_queue.sources.report import IngestReport
 from rooqi_queue.sources.scan import Scan

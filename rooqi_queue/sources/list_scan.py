@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Final
 from rooqi_queue.core.decoding import normalise_newlines
 from rooqi_queue.core.errors import InputError
 from rooqi_queue.core.jobs import MAX_KEY_LENGTH, Note, check_name
+from rooqi_queue.files import printable_name
 from rooqi_queue.journal import sync
 from rooqi_queue.sources import relisting
 from rooqi_queue.sources.entry_keys import entry_kin
 from rooqi_queue.sources.folder_scan import is_stamp_reliable, stamp_of
-from rooqi_queue.sources.items import Item, Problem, printable_name, short_digest
+from rooqi_queue.sources.items import Item, Problem, short_digest
 from rooqi_queue.sources.notes import choose_title
 from rooqi_queue.sources.places import CALLERS, FEEDS, LISTS, MEMOS, PART
 from rooqi_queue.sources.scan import Change, Reading, Scan

@@ -13,15 +13,8 @@ from typing import NamedTuple
 from rooqi_queue.config.sources import Columns
 from rooqi_queue.core.decoding import normalise_newlines
 from rooqi_queue.core.errors import InputError
-from rooqi_queue.sources.items import (
-    MAX_NOTE_BYTES,
-    MEGABYTE,
-    Item,
-    printable_name,
-    read_text,
-    short_digest,
-    unused_key,
-)
+from rooqi_queue.files import MEGABYTE, printable_name, read_text
+from rooqi_queue.sources.items import MAX_NOTE_BYTES, Item, short_digest, unused_key
 from rooqi_queue.sources.notes import choose_title
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")

@@ -19,11 +19,11 @@ from rooqi_queue.core.replies import Outcome, Verdict
 from rooqi_queue.core.states import JOB_STATES
 from rooqi_queue.journal.replays import REPLAY
 from rooqi_queue.sources.report import IngestReport
+from rooqi_queue.sources.scheduler import _counts
 from rooqi_queue.web.dashboard import wording
 from rooqi_queue.web.dashboard.rendering import templates
 from rooqi_queue.web.dashboard.vocabulary import WORDS
 from rooqi_queue.web.dashboard.wording import CHINESE, Wording, catalogue, language_for
-from rooqi_queue.worker.scheduler import _counts
 
 PACKAGE = Path(rooqi_queue.__file__).parent
 PLACE_OF_PHRASE = {"_": 0, "say": 0, "_n": 1, "count": 1}
