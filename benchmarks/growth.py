@@ -27,7 +27,7 @@ def _life_of_a_vault(scratch: Path, files: int) -> Iterator[tuple[str, str]]:
         "`export --format csv`": ("export", "--format", "csv"),
         "`verify`": ("verify",),
         "`backup`": ("backup", site.folder / "backup.db"),
-        "`search`, building its index": ("search", "note"),
+        "`search`, with no index yet": ("search", "note"),
         "`forget`, one note": ("forget", "job:1", "--yes"),
         "`replay --all`": ("replay", "--all"),
     }
