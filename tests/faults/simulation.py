@@ -7,14 +7,11 @@ The judge is the simulator's library, never the journal.
 """
 
 import argparse
-import json
 import random
-import re
 import shutil
 import tempfile
 from collections import Counter, defaultdict
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
@@ -23,77 +20,14 @@ from pathlib import Path
 from rooqi_queue import Annotation, Append, Config, Note, PdfPage, Queue, StateError
 from rooqi_queue.config import BridgeSettings
 from rooqi_queue.core.profile import Overrides
-from rooqi_queue.core.protocol import Ending, Transcript
 from rooqi_queue.journal.database import Database
 from rooqi_queue.journal.steering import operations_of
-from rooqi_queue.journal.store import Journal
 from rooqi_queue.simulator import SWITCH_VALUES, Faults, sample_annotation, sample_rect
-from tests.simulated import SimulatedBridge
+from tests.faults.hostile import HostileBridge, MortalJournal, WorkerDied
+from tests.faults.judging import Judging
 
-CALM = Faults()
 POISON = "☠"
 POISON_FAULTS = ("refuse_marker", "invalid_marker", "crash_marker")
-
-
-class WorkerDied(BaseException):
-    pass
-
-
-class MortalJournal(Journal):
-    """Dies just before or just after a commit whenever `dies` says so."""
-
-    dies = staticmethod(lambda: False)
-
-    @contextmanager
-    def writing(self):
-        is_outermost = not self.connection.in_transaction
-        with super().writing():
-            yield
-            if is_outermost and self.dies():
-                raise WorkerDied
-        if is_outermost and self.dies():
-            raise WorkerDied
-
-
-class HostileBridge(SimulatedBridge):
-    def __init__(self, world, **switches):
-        super().__init__(seed=world.seed, **switches)
-        self.world, self.spool, self.approvals = world, {}, []
-
-    def run(self, call, stop):
-        world = self.world
-        assert not world.queue.journal.connection.in_transaction
-        faults = world.draw_faults()
-        transcript = self.transcript(call.args, call.stdin, faults)
-        if transcript.exit_code != 64:  # which opens no window
-            self.approvals.append(faults.approval)
-        world.now += transcript.seconds + 1
-        if world.tracing:
-            world.trace(*_outline(call, faults, transcript))
-        if faults.approval == "closed":
-            self.faults = faults
-        if world.is_stormy and world.random.random() < 0.04:
-            if world.random.random() < 0.7:  # else its output is lost too, as through a relay
-                self.spool[call.id] = transcript.stdout
-            raise WorkerDied
-        return transcript
-
-    def recover(self, call_id, stop):
-        return Transcript(self.spool.pop(call_id, b""), ending=Ending.LOST)
-
-
-def _outline(call, faults, transcript):
-    yield " ".join(
-        [*call.args, *(f"{k}={v}" for k, v in vars(faults).items() if v != vars(CALM)[k])]
-    )
-    for request in json.loads(call.stdin or "[]"):
-        fields = request.get("mutation") or request.get("pdfAnnotation") or request
-        names = ("operationID", "documentID", "expectedVersion", "title", "text")
-        yield f"> {request['method']} " + " ".join(
-            repr(fields[n])[:14] for n in names if n in fields
-        )
-    codes = re.findall(r'"code": ?"(\w+)', transcript.stdout.decode(errors="replace"))
-    yield f"< {' '.join(codes)}; exit {transcript.exit_code}"
 
 
 @cache
@@ -103,7 +37,7 @@ def _empty_journal():
         return Path(folder, "empty.db").read_bytes()
 
 
-class World:
+class World(Judging):
     def __init__(self, seed, folder, *, tracing=False, **forced):
         self.seed, self.tracing = seed, tracing
         self.random = rng = random.Random(seed)
@@ -316,53 +250,6 @@ class World:
                 self.queue.resolve(job.id, present=False)
             elif job.state == "blocked":
                 self.queue.retry(job.id)
-
-    def judge(self, *, is_final):
-        states = {job.id: job.state for job in self.queue.jobs(limit=None)}
-        writes = defaultdict(list)
-        for write in self.library.writes():
-            writes[write.document_id, write.method].append(write.text)
-        if is_final:
-            undone = {job for job, state in states.items() if state != "done"}
-            assert undone == self.poisoned | self.cancelled
-            assert (verification := self.queue.verify()).ok, verification.difference
-        for document, (job, title) in self.titles.items():
-            created = writes[document, "createNote"]
-            assert not (created and job in self.cancelled), f"{title} was cancelled"
-            assert created == [title] or (not created and states[job] != "done"), title
-        for document, appends in self.expected.items():
-            self.judge_note("".join(writes[document, "appendText"]), appends, states)
-        written = [(one.document_id, str(one.fields)) for one in self.library.annotations()]
-        places = defaultdict(list)
-        for job, pdf, text in self.annotations:
-            found = [at for at, (_, fields) in enumerate(written) if text in fields]
-            assert len(found) <= 1, f"{text} is doubled"
-            assert not (found and job in self.cancelled), f"{text} was cancelled"
-            assert found or states[job] != "done", f"{text} is done, and absent"
-            if job not in self.ever_blocked():  # a blocked annotation holds up nothing
-                places[pdf] += found
-        assert all(found == sorted(found) for found in places.values()), "annotations out of order"
-        for job, page in self.pages.items():
-            if states[job] == "done":
-                assert self.queue.job(job).result["result"]["pageIndex"] == page
-
-    def ever_blocked(self):
-        query = "SELECT job_id FROM events WHERE kind = 'blocked'"
-        return {row[0] for row in self.queue.journal.connection.execute(query)}
-
-    def judge_note(self, landed, appends, states):
-        """What landed is the appends in order, once each, up to some unfinished one."""
-        adds_breaks = self.switches["between_appends"] == "newline"
-        appends = [one for one in appends if one[0] not in self.poisoned | self.cancelled]
-        for index, (job, text) in enumerate(appends):
-            if adds_breaks and index and landed.startswith("\n"):
-                landed = landed[1:]  # a merge puts in the break that this bridge would have
-            if not landed.startswith(text):
-                assert text.startswith(landed), f"job {job} is doubled, torn or out of order"
-                assert all(states[later] != "done" for later, _ in appends[index:]), job
-                return
-            landed = landed[len(text) :]
-        assert not landed, f"written twice: {landed[:80]!r}"
 
 
 def run_seed(seed, tracing=False, **forced):
