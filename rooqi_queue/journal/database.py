@@ -34,7 +34,7 @@ def explain(path: Path, error: Exception) -> JournalError:
             f"The journal {path} is read-only. Give it and its folder write access."
         )
     cause = error.strerror if isinstance(error, OSError) and error.strerror else error
-    if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+    if name.startswith("SQLITE_IOERR"):
         cause = f"{cause}; the disk may be full"
     return JournalError(
         f"The journal {path} cannot be used ({cause}). Nothing that it had accepted is lost; "
