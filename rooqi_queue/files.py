@@ -1,4 +1,4 @@
-"""Reading a user's file, within a limit."""
+"""Files: reading a user's within a limit, and making a new name durable."""
 
 import os
 import stat
@@ -36,3 +36,11 @@ def read_text(path: str | Path, limit: int, encoding: str | None = None) -> str:
         return normalise_newlines(decode_text(data, encoding))
     except InputError as error:
         raise InputError(f"{printable_name(path)}: {error}") from None
+
+
+def flush_folder(path: Path) -> None:
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)

@@ -7,7 +7,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1] / "rooqi_queue"
 LAYERS = [
     "core",
-    "files config",
+    "files locks config",
     "journal",
     "bridge",
     "worker",

@@ -1,7 +1,6 @@
 """Backups. Each is a whole journal that already knows it may be out of date."""
 
 import fcntl
-import os
 import sqlite3
 from datetime import datetime
 from itertools import count
@@ -15,6 +14,7 @@ from rooqi_queue.journal import copying, outlook
 from rooqi_queue.journal.migrate import move_into_place
 from rooqi_queue.journal.restored import mark_restored
 from rooqi_queue.journal.store import Journal
+from rooqi_queue.locks import lock_file
 
 
 class Backup(Struct):
@@ -87,8 +87,7 @@ def restore(backup: Path, path: Path) -> Restored:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with copying.draft_beside(path) as draft:
         jobs, aside = _prepare(backup, draft), None
-        descriptor = os.open(f"{path}.lock", os.O_RDONLY | os.O_CREAT, 0o600)
-        with os.fdopen(descriptor, "rb") as lock:
+        with lock_file(Path(f"{path}.lock")) as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if path.exists():
                 copying.refuse_if_open(path)

@@ -18,6 +18,7 @@ from typing import BinaryIO, Final
 from rooqi_queue.bridge.base import Bridge, Call
 from rooqi_queue.core.errors import BridgeError
 from rooqi_queue.core.protocol import Ending, Transcript
+from rooqi_queue.locks import try_lock
 
 DEFAULT_DEADLINE: Final = 600.0
 _STATUS_DEADLINE: Final = 30.0
@@ -46,12 +47,9 @@ def _kill_holders(path: Path) -> None:
 
 
 def _is_unlocked(file: BinaryIO, wait: float = 0) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+    if not (is_unlocked := try_lock(file)):
         time.sleep(wait)
-        return False
-    return True
+    return is_unlocked
 
 
 class ProcessBridge(Bridge):

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from rooqi_queue.queue import Queue
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Label = Annotated[str | None, typer.Option(help="Recorded by RooQi with the write.")]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 

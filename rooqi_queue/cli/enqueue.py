@@ -12,7 +12,7 @@ import typer
 from msgspec import UNSET
 
 from rooqi_queue.api.enqueueing import MAX_SUBMISSION_BYTES
-from rooqi_queue.cli.common import AsJson, counted, print_json, queue_of, say
+from rooqi_queue.cli.common import AsJson, Label, counted, print_json, queue_of, say
 from rooqi_queue.core.decoding import decode_text, normalise_newlines
 from rooqi_queue.core.durations import parse_time
 from rooqi_queue.core.errors import InputError
@@ -30,7 +30,6 @@ Priority = Annotated[int, typer.Option(help="Higher goes first. Sources have -1.
 NotBefore = Annotated[
     str | None, typer.Option(metavar="TIME", help="Hold it until 2027-03-01T09:00, or for 2h.")
 ]
-Label = Annotated[str | None, typer.Option(help="Recorded by RooQi with the write.")]
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from typing import Annotated, Final
 
 import typer
 
-from rooqi_queue.cli.common import AsJson, counted, print_json, queue_of, say, warn
+from rooqi_queue.cli.common import AsJson, Label, counted, print_json, queue_of, say, warn
 from rooqi_queue.config.sources import OnEdit
 from rooqi_queue.core.protocol import USAGE_EXIT
 from rooqi_queue.sources.report import IngestReport
@@ -31,7 +31,6 @@ Patterns = Annotated[
     list[str] | None, typer.Option(metavar="PATTERN", help="As in .gitignore. Repeatable.")
 ]
 Column = Annotated[str | None, typer.Option(metavar="NAME", help="Of a table.")]
-Label = Annotated[str | None, typer.Option(help="Recorded by RooQi with the write.")]
 
 
 @app.command()

@@ -26,7 +26,7 @@ def _expression(text: str) -> Any:
     return jmespath.compile(text)
 
 
-def _search(expression: str | None, envelope: Envelope) -> Any:
+def search(expression: str | None, envelope: Envelope) -> Any:
     try:
         return None if expression is None else _expression(expression).search(envelope)
     except (ValueError, TypeError):  # a function in it met an envelope of another shape
@@ -79,7 +79,7 @@ class Profile(Struct, omit_defaults=True):
 
     def version_in(self, envelope: Envelope, source: Source) -> str | None:
         """The note's version as JSON, learning where it was."""
-        value = _search(self.overrides.version, envelope)
+        value = search(self.overrides.version, envelope)
         if value is None and source in self.version_paths:
             value = envelopes.value_at(envelope, self.version_paths[source])
         if value is None:
@@ -111,7 +111,7 @@ class Profile(Struct, omit_defaults=True):
     def shows_note(self, envelope: Envelope) -> bool:
         """Whether it has a text or a version, as no farewell would."""
         return (
-            isinstance(_search(self.overrides.text, envelope), str)
+            isinstance(search(self.overrides.text, envelope), str)
             or envelopes.find_text(envelope, may_guess=False) is not None
             or any(
                 self._may_hold_version(path, envelope, "write")
@@ -120,12 +120,12 @@ class Profile(Struct, omit_defaults=True):
         )
 
     def text_in(self, envelope: Envelope) -> str | None:
-        text = _search(self.overrides.text, envelope)
+        text = search(self.overrides.text, envelope)
         return text if isinstance(text, str) else envelopes.find_text(envelope)
 
     def proves_applied(self, envelope: Envelope) -> bool:
         if self.overrides.pdf_applied is not None:
-            return _search(self.overrides.pdf_applied, envelope) is True
+            return search(self.overrides.pdf_applied, envelope) is True
         return envelopes.says_applied(envelope)
 
     def observe_status(self, status: list[Envelope]) -> None:

@@ -127,13 +127,12 @@ def read_batch(
     count = len(request_ids)
     if matched:
         reading, last = _read_by_id(matched, count, verdict, code), max(matched)
-        is_whole = all(line.envelope for line in lines)
         if reading.verdict is Verdict.REFUSED:
             profile.names_refusals = True
         elif (
             verdict in (Verdict.DENIED, Verdict.TIMED_OUT)
             and code
-            and is_whole
+            and all(line.envelope for line in lines)
             and last + 1 < count
         ):
             profile.names_refusals, reading.suspect = False, last + 1

@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Final
 
-import jmespath
-
 from rooqi_queue.core import envelopes
-from rooqi_queue.core.profile import Profile
+from rooqi_queue.core.profile import Profile, search
 from rooqi_queue.core.protocol import Envelope
 from rooqi_queue.doctor.findings import Finding, Level, dotted, shape_of
 from rooqi_queue.journal import batches, probing
@@ -67,14 +65,7 @@ def _check_field(name: str, profile: Profile, reply: Envelope | None) -> Iterato
     found = profile.text_in(reply) if name == "text" else profile.version_in(reply, "read")
     if found is None:
         yield _found(name, Level.FAILED, f"No {name} is found in the reply to `read`.", remedy)
-    elif expression and _matches(expression, reply):
+    elif expression and search(expression, reply) is not None:
         yield _found(name, Level.OK, f"{key} fits the reply to `read`.")
     elif expression:
         yield _found(name, Level.WARNING, f"{key} finds nothing in the reply to `read`.", remedy)
-
-
-def _matches(expression: str, reply: Envelope) -> bool:
-    try:
-        return jmespath.search(expression, reply) is not None
-    except (ValueError, TypeError):
-        return False

@@ -37,6 +37,10 @@ class Batch(Struct):
         return [self.command, self.document] if self.document else [self.command]
 
     @property
+    def job_ids(self) -> set[int]:
+        return {one.job_id for request in self.requests for one in request.operations}
+
+    @property
     def stdin(self) -> bytes:
         return encode_batch(self.requests, self.request_ids) if self.requests else b""
 
@@ -101,8 +105,7 @@ _LAST_FRUITFUL = Statement(
 
 def open_batch(journal: Journal, plan: Plan) -> tuple[Batch, bytes]:
     """Record a batch, sealing its operations. Returns it with the input for its process."""
-    last = journal.run(_LAST).fetchone()
-    number, now = last[0] + 1 if last else 1, journal.now()
+    number, now = last_batch(journal) + 1, journal.now()
     entropy = journal.entropy(16 + 12 * len(plan.requests))
     ids = [
         request_id(number, seat, entropy[16 + 12 * seat : 28 + 12 * seat])
@@ -188,6 +191,10 @@ def find_open_batch(journal: Journal) -> Batch | None:
     """The batch in flight, or left by a worker that died. Only the last one can be open."""
     row = journal.run(_LAST).fetchone()
     return load_batch(journal, row[0]) if row and row[-1] is None else None
+
+
+def last_batch(journal: Journal) -> int:
+    return int(journal.scalar(_LAST) or 0)
 
 
 def last_fruitful_batch(journal: Journal) -> int:

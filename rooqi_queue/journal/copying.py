@@ -9,10 +9,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Final
 
-from sqlalchemy import func, select, update
+from sqlalchemy import update
 
 from rooqi_queue.core.errors import InputError, StateError
 from rooqi_queue.journal.database import connect
+from rooqi_queue.journal.ledger import last_operation
 from rooqi_queue.journal.schema import operations
 from rooqi_queue.journal.statements import Statement
 from rooqi_queue.journal.store import Journal
@@ -29,7 +30,6 @@ _OWN_SUFFIXES: Final = (
     ".token",
 )
 
-_LAST_OPERATION = Statement(lambda: select(func.max(operations.c.id)))
 _SEAL = Statement(lambda: update(operations).where(operations.c.sealed == 0).values(sealed=1))
 
 
@@ -44,7 +44,7 @@ def refuse_own_file(journal: Journal, target: Path) -> None:
 def seal_all(journal: Journal, event: str) -> None:
     """What two journals both hold must go as the same requests, whichever of them sends it."""
     journal.run(_SEAL)
-    journal.record(event, sealed_through=journal.scalar(_LAST_OPERATION) or 0)
+    journal.record(event, sealed_through=last_operation(journal))
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from typing import Any, Final
 from rooqi_queue.core.errors import JournalError
 from rooqi_queue.journal.schema import APPLICATION_ID, REVISION
 from rooqi_queue.journal.statements import Statement
+from rooqi_queue.locks import lock_file
 
 _PRAGMAS: Final = (
     "synchronous=FULL",
@@ -42,11 +43,15 @@ def explain(path: Path, error: Exception) -> JournalError:
     )
 
 
+class _Rehearsed(Exception):
+    """Takes a transaction back."""
+
+
 class _Session:
     """One thread's connection. Its own lock descriptor makes threads exclude each other too."""
 
     def __init__(self, path: Path, lock_path: Path) -> None:
-        self.lock = os.fdopen(os.open(lock_path, os.O_RDONLY | os.O_CREAT, 0o600), "rb", 0)
+        self.lock = lock_file(lock_path)
         self.connection = connect(path)
         self.writing = False
         for pragma in _PRAGMAS:
@@ -166,6 +171,13 @@ class Database:
             finally:
                 session.writing = False
                 session.connection.rollback()
+
+    @contextmanager
+    def rehearsing(self) -> Iterator[None]:
+        """A transaction that is taken back at its end."""
+        with suppress(_Rehearsed), self.writing():
+            yield
+            raise _Rehearsed
 
     @contextmanager
     def reading(self) -> Iterator[None]:

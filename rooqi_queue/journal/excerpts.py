@@ -10,9 +10,9 @@ from sqlalchemy import Select, func, or_, select
 from rooqi_queue.core.errors import NotFoundError
 from rooqi_queue.core.protocol import WRITES
 from rooqi_queue.core.states import State
-from rooqi_queue.journal.filters import Condition, among, fetch
-from rooqi_queue.journal.parts import Part
-from rooqi_queue.journal.schema import attempts, batches, documents, jobs, operations, texts
+from rooqi_queue.journal.filters import Condition, fetch
+from rooqi_queue.journal.parts import Part, parts_numbered
+from rooqi_queue.journal.schema import attempts, batches, documents, jobs, operations
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.views import moment
 
@@ -75,24 +75,11 @@ def _excerpt(
     rows = fetch(journal, onwards).fetchall()
     following = rows.pop()[1] if len(rows) > most else None
     return Excerpt(
-        _parts(journal, [row[0] for row in rows]),
+        parts_numbered(journal, [row[0] for row in rows]),
         start_of_last(*before, position < start) if start else None,
         following,
         following and start_of_last(position >= following),
     )
-
-
-def _parts(journal: Journal, numbers: list[int]) -> list[Part]:
-    query = (
-        select(*operations.c["job_id", "uuid", "merged_as", "method", "state"], texts.c.body)
-        .add_columns(*operations.c["lead_in", "size", "done_at"])
-        .join_from(operations, texts)
-        .where(operations.c.id.in_(among(numbers)))
-        .order_by(operations.c.position)
-    )
-    return [
-        replace(Part(*row), written_at=row[-1] and moment(row[-1])) for row in fetch(journal, query)
-    ]
 
 
 def latest_batches(journal: Journal, before: int | None, most: int) -> list[BatchSummary]:

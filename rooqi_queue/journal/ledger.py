@@ -32,6 +32,10 @@ _SET_CREATE = Statement(
 )
 
 
+def last_operation(journal: Journal) -> int:
+    return int(journal.scalar(_LAST_OPERATION) or 0)
+
+
 class Ledger:
     """New rows of one transaction. `close` it before the transaction ends.
 
@@ -41,7 +45,7 @@ class Ledger:
     def __init__(self, journal: Journal, event: str = "enqueued") -> None:
         self.journal, self.now = journal, journal.now()
         self._event = event
-        self._last_operation: int = journal.scalar(_LAST_OPERATION) or 0
+        self._last_operation = last_operation(journal)
         self._ranges: dict[str, tuple[int, int]] = {}
         self._lengths: dict[int, int] = {}
         self._priorities: dict[int, int] = {}

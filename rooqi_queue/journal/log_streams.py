@@ -13,6 +13,7 @@ from sqlalchemy import Select, and_, bindparam, func, or_, select, tuple_
 
 from rooqi_queue.core.protocol import MAX_REQUESTS, QUERY, decode_json
 from rooqi_queue.journal.filters import Condition, Filter, among, fetch, in_period
+from rooqi_queue.journal.ledger import last_operation
 from rooqi_queue.journal.schema import attempts, batches, events, jobs, operations
 from rooqi_queue.journal.sent import batch_time, job_of_attempt
 from rooqi_queue.journal.statements import Statement
@@ -62,7 +63,6 @@ def _number_and_time(stream: int) -> tuple[Statement, Statement]:
 
 
 _PROBES: Final = [_number_and_time(stream) for stream in (QUEUED, SENT, OTHER)]
-_LAST_OPERATION = Statement(lambda: select(func.max(operations.c.id)))
 _LATEST_BATCH = Statement(
     lambda: select(func.max(attempts.c.batch_id + 0)).where(
         attempts.c.operation_id >= bindparam("first"),
@@ -130,7 +130,7 @@ class Streams(Struct):
             its_job = select(jobs.c.id).where(jobs.c.id == events.c.job_id, *self.conditions)
             resolved = select(events.c.job_id).where(*is_resolved, its_job.exists())
             rows = self._attempts_of(among(chosen).union(resolved), span)
-            end = (self.journal.scalar(_LAST_OPERATION) or 0) + 1
+            end = last_operation(self.journal) + 1
             (oldest,) = fetch(
                 self.journal, select(func.min(jobs.c.id)).where(*self.conditions)
             ).fetchone()

@@ -1,6 +1,5 @@
 """Creating and upgrading a journal with Alembic. The caller holds the write lock."""
 
-import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -12,6 +11,7 @@ from sqlalchemy import NullPool, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
 from rooqi_queue.core.errors import JournalError
+from rooqi_queue.files import flush_folder
 from rooqi_queue.journal.database import connect, explain
 from rooqi_queue.journal.schema import APPLICATION_ID
 
@@ -67,11 +67,7 @@ def remove_companions(path: Path) -> None:
 def move_into_place(draft: Path, path: Path) -> None:
     remove_companions(path)
     draft.replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    flush_folder(path.parent)
 
 
 def create(path: Path) -> None:

@@ -9,11 +9,11 @@ from sqlalchemy import Select, bindparam, func, select
 
 from rooqi_queue.core.errors import NotFoundError
 from rooqi_queue.core.ids import request_place
+from rooqi_queue.journal.batches import last_batch
 from rooqi_queue.journal.filters import fetch
 from rooqi_queue.journal.schema import attempts, batches, documents, jobs, operations
 from rooqi_queue.journal.statements import Statement
 from rooqi_queue.journal.store import Journal
-from rooqi_queue.journal.transcripts import last_batch
 
 SHORTEST_PREFIX: Final = 4
 _MOST_CANDIDATES: Final = 10

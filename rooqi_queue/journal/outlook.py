@@ -16,9 +16,9 @@ from rooqi_queue.core.protocol import MAX_APPEND_BYTES, MAX_REQUESTS
 from rooqi_queue.core.states import WAITING, State
 from rooqi_queue.core.work import Chain, Document, Operation, Stage
 from rooqi_queue.journal import chains
-from rooqi_queue.journal.batches import find_open_batch, load_profile
+from rooqi_queue.journal.batches import find_open_batch, last_batch, load_profile
 from rooqi_queue.journal.moves import wake_due
-from rooqi_queue.journal.schema import batches, documents, jobs
+from rooqi_queue.journal.schema import documents, jobs
 from rooqi_queue.journal.statements import Statement
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.views import moment
@@ -52,7 +52,6 @@ _NEXT_DUE = Statement(
         documents.c.stage == Stage.LATER, documents.c.not_before.is_not(None)
     )
 )
-_SPENT = Statement(lambda: select(func.max(batches.c.id)))
 
 
 def next_due(journal: Journal) -> float | None:
@@ -112,7 +111,7 @@ def status(journal: Journal) -> Status:
     return Status(
         counts,
         *estimate(journal, load_profile(journal)),
-        approvals_spent=journal.scalar(_SPENT) or 0,
+        approvals_spent=last_batch(journal),
         open_batch=batch.id if batch else None,
         paused=bool(journal.setting("paused")),
         oldest_waiting=moment(min(since)) if since else None,

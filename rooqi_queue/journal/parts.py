@@ -54,6 +54,10 @@ def parts_of_job(journal: Journal, job: int) -> list[Part]:
     return list(map(_part, rows))
 
 
+def parts_numbered(journal: Journal, numbers: list[int]) -> list[Part]:
+    return list(map(_part, _rows(journal, operations.c.id.in_(among(numbers)))))
+
+
 def parts_sent_as(journal: Journal, uuid: str) -> list[Part]:
     """The operations that have this ID, alone or merged, and their replays."""
     rows = _rows(journal, (operations.c.uuid == uuid) | (operations.c.merged_as == uuid))

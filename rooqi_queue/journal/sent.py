@@ -5,6 +5,7 @@ from typing import Any, Final
 
 from sqlalchemy import func, null, select
 
+from rooqi_queue.journal.batches import last_batch
 from rooqi_queue.journal.filters import (
     Condition,
     Filter,
@@ -16,7 +17,7 @@ from rooqi_queue.journal.filters import (
 )
 from rooqi_queue.journal.schema import attempts, batches, documents, jobs, operations
 from rooqi_queue.journal.store import Journal
-from rooqi_queue.journal.transcripts import Attempt, last_batch, load_transcript
+from rooqi_queue.journal.transcripts import Attempt, load_transcript
 
 _BATCHES_PER_QUERY: Final = 500
 

@@ -80,6 +80,12 @@ def operations_of(journal: Journal, job: int) -> list[Operation]:
     return list(map(to_operation, journal.run(_OF_JOB, job=job)))
 
 
+def item_of(journal: Journal, job: int) -> int | None:
+    """The file, row or entry that a source's job is for."""
+    item: int | None = journal.scalar(_ITEM, job=job)
+    return item
+
+
 def _with_bodies(journal: Journal, chosen: list[Operation]) -> list[Operation]:
     ids = to_json([one.id for one in chosen])
     return list(map(to_operation, journal.run(_WITH_BODIES, ids=ids)))
@@ -94,14 +100,12 @@ def _whole_request(journal: Journal, operation: Operation) -> list[Operation]:
 
 
 def _refuse_in_flight(journal: Journal, job_ids: Iterable[int]) -> None:
-    if batch := find_open_batch(journal):
-        flying = {one.job_id for request in batch.requests for one in request.operations}
-        if caught := flying.intersection(job_ids):
-            raise StateError(
-                f"Job {min(caught)} is in batch {batch.id}, which is still open and may yet be "
-                "approved. Nothing was changed. Answer RooQi's window; if no worker is running, "
-                "`rooqi-queue drain --max-approvals 0` closes the batch without sending anything."
-            )
+    if (batch := find_open_batch(journal)) and (caught := batch.job_ids.intersection(job_ids)):
+        raise StateError(
+            f"Job {min(caught)} is in batch {batch.id}, which is still open and may yet be "
+            "approved. Nothing was changed. Answer RooQi's window; if no worker is running, "
+            "`rooqi-queue drain --max-approvals 0` closes the batch without sending anything."
+        )
 
 
 def apply(journal: Journal, kind: str, moves: list[Move], **data: Any) -> None:
@@ -112,7 +116,7 @@ def apply(journal: Journal, kind: str, moves: list[Move], **data: Any) -> None:
         journal.record(kind, at=now, job_id=job, moves=move(journal, own, now), **data)
 
 
-def _fresh_start(operation: Operation) -> Move:
+def fresh_start(operation: Operation) -> Move:
     old = operation.trouble
     trouble = None
     if old and old.ran:
@@ -130,13 +134,13 @@ def retry(journal: Journal, job_ids: Iterable[int], event: str = "retried") -> l
         if operation.state == State.BLOCKED
         for member in _whole_request(journal, operation)
     }
-    apply(journal, event, [_fresh_start(operation) for operation in freed.values()])
+    apply(journal, event, [fresh_start(operation) for operation in freed.values()])
     return sorted({operation.job_id for operation in freed.values()})
 
 
 def revive(journal: Journal, job: int) -> list[int]:
     """Undo a cancel, for the job and for any that it shared a request with."""
-    if journal.scalar(_ITEM, job=job) is not None:
+    if item_of(journal, job) is not None:
         raise StateError(f"Job {job} came from a source. Ingest that again to queue its text anew.")
     own = operations_of(journal, job)
     if own[0].replay_of:
@@ -165,7 +169,7 @@ def revive(journal: Journal, job: int) -> list[int]:
         raise StateError(
             f"Job {job} depends on job {creator}, which creates its note, and is {state}."
         )
-    apply(journal, "retried", [_fresh_start(operation) for operation in cancelled])
+    apply(journal, "retried", [fresh_start(operation) for operation in cancelled])
     return sorted(job_ids)
 
 
@@ -182,7 +186,7 @@ def cancel(journal: Journal, job_ids: Iterable[int], reason: str = "asked") -> l
         chosen[job], first = own, waiting[0]
         for operation in waiting:
             stack += [member.job_id for member in _whole_request(journal, operation)]
-        item = journal.scalar(_ITEM, job=job)
+        item = item_of(journal, job)
         loses_note = first.method == CREATE and first.replay_of is None
         if loses_note or item is not None:
             later = journal.run(_LATER, document=first.document_id, position=first.position)
@@ -204,12 +208,18 @@ def _account(job: int, own: list[Operation]) -> Cancelled:
     return Cancelled(job, sum(one.state == State.DONE for one in own), maybe, len(waiting) - maybe)
 
 
-def resolve(journal: Journal, job: int, *, present: bool) -> list[int]:
-    """Take a person's word on the job's first unsettled write. Returns the jobs affected."""
+def write_to_resolve(journal: Journal, job: int) -> Operation:
+    """The job's first unsettled write."""
     unsettled = (State.BLOCKED, State.UNCERTAIN)
     operation = next((one for one in operations_of(journal, job) if one.state in unsettled), None)
     if operation is None or operation.method not in WRITES:
         raise StateError(f"Job {job} has no blocked or uncertain write to resolve.")
+    return operation
+
+
+def resolve(journal: Journal, job: int, *, present: bool) -> list[int]:
+    """Take a person's word on that write. Returns the jobs affected."""
+    operation = write_to_resolve(journal, job)
     members = _with_bodies(journal, _whole_request(journal, operation))
     if operation.method == CREATE and operation.replay_of and not present:
         # A bridge that remembers the create of a note that is gone remembers its appends too.

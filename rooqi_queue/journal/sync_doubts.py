@@ -9,7 +9,7 @@ from rooqi_queue.core.states import State
 from rooqi_queue.core.work import Operation, resting_state
 from rooqi_queue.journal import steering
 from rooqi_queue.journal.chains import select_operations, to_operation
-from rooqi_queue.journal.schema import jobs, operations
+from rooqi_queue.journal.schema import operations
 from rooqi_queue.journal.statements import Statement
 from rooqi_queue.journal.store import Journal
 
@@ -27,7 +27,6 @@ _REQUEST = Statement(
         operations.c.replay_of.is_(None),
     )
 )
-_ITEM = Statement(lambda: select(jobs.c.item_id).where(jobs.c.id == bindparam("job")))
 
 
 def is_in_doubt(operation: Operation) -> bool:
@@ -42,12 +41,12 @@ def send_again(journal: Journal, operation: Operation, is_wanted: Callable[[str]
     """
     rows = journal.run(_REQUEST, id=operation.id, merged_as=operation.merged_as)
     members = list(map(to_operation, rows))
-    item = journal.scalar(_ITEM, job=operation.job_id)
+    item = steering.item_of(journal, operation.job_id)
     for member in members:
-        owner = journal.scalar(_ITEM, job=member.job_id)
+        owner = steering.item_of(journal, member.job_id)
         if member.body is None or owner is None:
             return False
         if owner == item and member.method != CREATE and not is_wanted(member.body):
             return False
-    steering.apply(journal, "retried", [steering._fresh_start(member) for member in members])
+    steering.apply(journal, "retried", [steering.fresh_start(member) for member in members])
     return True

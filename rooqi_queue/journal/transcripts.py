@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, Final
 
 from msgspec import Struct
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import bindparam, select
 
 from rooqi_queue.core import envelopes
 from rooqi_queue.core.protocol import QUERY, Envelope, decode_json
@@ -74,7 +74,6 @@ _COLUMNS: Final = "input_digest finished_at seconds exit_code ending verdict std
 _RESULT = Statement(
     lambda: select(*batches.c[*_COLUMNS.split()]).where(batches.c.id == bindparam("batch"))
 )
-_LAST = Statement(lambda: select(func.max(batches.c.id)))
 
 
 @Statement
@@ -92,10 +91,6 @@ def _answers() -> Any:
 
 def spelled(output: bytes) -> str:
     return output.decode(errors="backslashreplace")
-
-
-def last_batch(journal: Journal) -> int:
-    return int(journal.scalar(_LAST) or 0)
 
 
 def _is_forgotten(request: Request) -> bool:

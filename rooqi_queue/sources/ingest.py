@@ -1,9 +1,8 @@
 """Running one scan of any source, and cancelling what waits from one."""
 
-import fcntl
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from threading import Event
@@ -16,6 +15,7 @@ from rooqi_queue.journal import outlook, steering, sync, views
 from rooqi_queue.journal.batches import load_profile
 from rooqi_queue.journal.steering import Cancelled
 from rooqi_queue.journal.store import Journal
+from rooqi_queue.locks import lock_file, wait_for_lock
 from rooqi_queue.sources import list_scan
 from rooqi_queue.sources.folder_scan import FolderScan
 from rooqi_queue.sources.folders import NOTE_SUFFIXES, PRIVACY_HINT
@@ -25,10 +25,6 @@ from rooqi_queue.sources.scan import Scan
 from rooqi_queue.sources.tables import TABLE_SUFFIXES
 
 _LIST_SUFFIXES = (*TABLE_SUFFIXES, *list_scan.FEED_SUFFIXES)
-
-
-class _RehearsedError(Exception):
-    """Rolls a dry run's transaction back."""
 
 
 def scan_source(
@@ -76,17 +72,15 @@ def _existing(path: Path) -> Path:
 
 def run(scan: Scan, work: Callable[[], None], dry_run: bool) -> IngestReport:
     journal = scan.journal
-    with _turn(journal, scan.stop) as has_turn, suppress(_RehearsedError):
+    with _turn(journal, scan.stop) as has_turn:
         if not has_turn:
             return scan.report
         scan.look_for_cancels()  # another scan may have mended them meanwhile
-        with journal.writing() if dry_run else nullcontext():
+        with journal.rehearsing() if dry_run else nullcontext():
             work()
             scan.finish()
             with journal.reading():
                 _, scan.report.approvals_left = outlook.estimate(journal, load_profile(journal))
-            if dry_run:
-                raise _RehearsedError
     return scan.report
 
 
@@ -94,15 +88,9 @@ def run(scan: Scan, work: Callable[[], None], dry_run: bool) -> IngestReport:
 def _turn(journal: Journal, stop: Event) -> Iterator[bool]:
     """Scans take turns, since two sources may hold the same file. False if stopped first."""
     with journal.explained():
-        descriptor = os.open(journal.beside("scan"), os.O_RDONLY | os.O_CREAT, 0o600)
-    with os.fdopen(descriptor, "rb", 0) as lock:
-        while not stop.is_set():
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                stop.wait(0.05)
-        yield not stop.is_set()
+        lock = lock_file(journal.beside("scan"))
+    with lock:
+        yield wait_for_lock(lock, stop) and not stop.is_set()
 
 
 def typed_path(text: str) -> Path:

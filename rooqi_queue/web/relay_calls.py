@@ -8,8 +8,6 @@ A killed relay's child lives on. The next relay finds it in the spool, and start
 until it has ended.
 """
 
-import fcntl
-import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -24,6 +22,8 @@ from rooqi_queue.bridge.base import Call
 from rooqi_queue.bridge.process import ProcessBridge
 from rooqi_queue.core.errors import StateError
 from rooqi_queue.core.protocol import Ending, Transcript
+from rooqi_queue.files import flush_folder
+from rooqi_queue.locks import lock_file, try_lock
 
 HOLD_SECONDS: Final = 0.5  # how long a question waits for the process to end
 UNCLAIMED_SECONDS: Final = 7 * 24 * 3600
@@ -51,11 +51,9 @@ class Calls:
     def opened(self) -> Iterator[None]:
         for folder in (self._folder, self._seen, self._results):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with os.fdopen(os.open(self._folder / "lock", os.O_RDONLY | os.O_CREAT, 0o600)) as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise StateError(f"Another relay is already running on {self._folder}.") from None
+        with lock_file(self._folder / "lock") as lock:
+            if not try_lock(lock):
+                raise StateError(f"Another relay is already running on {self._folder}.")
             with self._changed:
                 self._drop_unclaimed()
                 for call_id in {path.stem for path in self.bridge.spool.glob("*")}:
@@ -97,11 +95,7 @@ class Calls:
 
     def _mark_seen(self, call_id: str) -> None:
         (self._seen / call_id).touch(0o600)
-        folder = os.open(self._seen, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        flush_folder(self._seen)
 
     def _kept(self, call_id: str) -> Transcript | None:
         try:

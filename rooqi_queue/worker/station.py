@@ -1,7 +1,5 @@
 """Sole use of the bridge: one journaled process at a time, also across a worker's crash."""
 
-import fcntl
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event
@@ -18,6 +16,7 @@ from rooqi_queue.core.settling import Settlement
 from rooqi_queue.journal import batches, versions
 from rooqi_queue.journal.batches import Batch
 from rooqi_queue.journal.store import Journal
+from rooqi_queue.locks import lock_file, try_lock, wait_for_lock
 from rooqi_queue.worker.reconcile import settle
 
 # Every simulated bridge gives this name in its status, whatever command starts it.
@@ -45,19 +44,15 @@ class Station:
     def taken(self, stop: Event, say: Callable[[str], None] = lambda _: None) -> Iterator[None]:
         """Wait for any other worker, then close the batch that a dead one left open."""
         self._stop = stop
-        # An OS lock and not a lease, which would declare a sleeping laptop's worker dead.
         with self.journal.explained():
-            lock = os.open(self.journal.beside("worker"), os.O_RDONLY | os.O_CREAT, 0o600)
-        try:
-            if not _try_lock(lock):
+            lock = lock_file(self.journal.beside("worker"))
+        with lock:
+            if not try_lock(lock):
                 say("Another worker is sending. Waiting for it to finish.")
-                while not _try_lock(lock):
-                    if stop.wait(0.05):
-                        raise Interrupted
+                if not wait_for_lock(lock, stop):
+                    raise Interrupted
             self._take_over(say)
             yield
-        finally:
-            os.close(lock)
 
     def _take_over(self, say: Callable[[str], None]) -> None:
         journal = self.journal
@@ -128,11 +123,3 @@ class Station:
             self._is_attended = settlement.verdict in (Verdict.READY, Verdict.REFUSED)
             yield settlement
         self.bridge.release()
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

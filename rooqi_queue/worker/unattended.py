@@ -2,7 +2,6 @@
 
 import fcntl
 import logging
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from typing import BinaryIO, Final
 from rooqi_queue.core.errors import JournalError, StateError
 from rooqi_queue.journal import duties
 from rooqi_queue.journal.store import Journal
+from rooqi_queue.locks import lock_file, try_lock
 from rooqi_queue.worker.sender import Sender
 
 log = logging.getLogger(__name__)
@@ -24,29 +24,21 @@ _LOCK_TRIES: Final = 10
 
 def _lock_file(journal: Journal) -> BinaryIO:
     with journal.explained():
-        return os.fdopen(os.open(journal.beside("work"), os.O_RDONLY | os.O_CREAT, 0o600), "rb", 0)
-
-
-def _locks(file: BinaryIO, mode: int) -> bool:
-    try:
-        fcntl.flock(file, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+        return lock_file(journal.beside("work"))
 
 
 def is_running(journal: Journal) -> bool:
     if not journal.beside("work").exists():
         return False
     with _lock_file(journal) as file:
-        return not _locks(file, fcntl.LOCK_SH)
+        return not try_lock(file, fcntl.LOCK_SH)
 
 
 @contextmanager
 def sole_worker(journal: Journal) -> Iterator[None]:
     with _lock_file(journal) as file:
         for _ in range(_LOCK_TRIES):  # `is_running` holds the lock for a moment
-            if _locks(file, fcntl.LOCK_EX):
+            if try_lock(file):
                 break
             time.sleep(0.02)
         else:

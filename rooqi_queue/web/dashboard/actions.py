@@ -1,6 +1,5 @@
 """The buttons. A GET only asks for confirmation; a POST acts, and leads back to a page."""
 
-from contextlib import suppress
 from typing import Final
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -8,21 +7,14 @@ from fastapi import APIRouter, Response
 from fastapi.responses import RedirectResponse
 
 from rooqi_queue.core.errors import StateError
-from rooqi_queue.core.work import Operation
 from rooqi_queue.journal import views
 from rooqi_queue.journal.parts import parts_sent_as
-from rooqi_queue.journal.steering import Cancelled, operations_of
-from rooqi_queue.queue import Queue
-from rooqi_queue.web.dashboard.details import unsettled_write
+from rooqi_queue.journal.steering import Cancelled, write_to_resolve
 from rooqi_queue.web.dashboard.rendering import Number, PageRoute, Screen, TheScreen
 
 _CANCELLED_SHOWN: Final = 20
 
 router = APIRouter(route_class=PageRoute)
-
-
-class _Rehearsed(Exception):
-    """Takes a transaction back."""
 
 
 def _back(screen: Screen, notice: str, count: int = 0, to: str | None = None) -> Response:
@@ -79,9 +71,8 @@ def _accounts(screen: Screen, page: str, number: int, cancelled: list[Cancelled]
 @router.get("/jobs/{number}/cancel")
 def confirm_cancel(screen: TheScreen, number: Number) -> Response:
     """A rehearsal shows which jobs would go with it, and what each would leave written."""
-    with suppress(_Rehearsed), screen.queue.journal.writing():
+    with screen.queue.journal.rehearsing():
         cancelled = screen.queue.cancel(number)
-        raise _Rehearsed
     return _accounts(screen, "cancel", number, cancelled)
 
 
@@ -91,17 +82,11 @@ def cancel(screen: TheScreen, number: Number) -> Response:
     return _accounts(screen, "cancelled", number, screen.queue.cancel(number))
 
 
-def _write_to_resolve(queue: Queue, number: int) -> Operation:
-    if write := unsettled_write(operations_of(queue.journal, number)):
-        return write
-    raise StateError(f"Job {number} has no blocked or uncertain write to resolve.")
-
-
 @router.get("/jobs/{number}/resolve")
 def confirm_resolve(screen: TheScreen, number: Number) -> Response:
     queue = screen.queue
     with queue.journal.reading():
-        job, write = queue.job(number), _write_to_resolve(queue, number)
+        job, write = queue.job(number), write_to_resolve(queue.journal, number)
         sent = parts_sent_as(queue.journal, write.merged_as or write.uuid)
     parts = {part.operation_id: part for part in sent}.values()  # replays repeat them
     pieces = [part.lead_in + part.text for part in parts if part.text is not None]
@@ -114,7 +99,7 @@ def resolve(screen: TheScreen, number: Number, write: str, present: bool) -> Res
     """`write` is the operation that the person was shown: their word holds for no other."""
     queue = screen.queue
     with queue.journal.writing():
-        if _write_to_resolve(queue, number).uuid != write:
+        if write_to_resolve(queue.journal, number).uuid != write:
             raise StateError(f"Job {number} has moved on since you looked. Nothing was changed.")
         queue.resolve(number, present=present)
     return _back(screen, "present" if present else "absent", to=f"/jobs/{number}")

@@ -26,12 +26,6 @@ ENTRIES: Final = 15
 router = APIRouter(route_class=PageRoute)
 
 
-def unsettled_write(operations: list[Operation]) -> Operation | None:
-    """The write that `resolve` would decide."""
-    first = next((one for one in operations if one.state in (State.BLOCKED, State.UNCERTAIN)), None)
-    return first if first and first.method in WRITES else None
-
-
 def _left_by_cancel(job: int, operations: list[Operation]) -> Cancelled:
     fates = Counter(
         resting_state(one.trouble) if one.state == State.CANCELLED else one.state
@@ -61,12 +55,11 @@ def job(screen: TheScreen, number: Number, start: Place = 0, steps: Place = 0) -
         end = len(timeline) - (pages - page) * ENTRIES
         entries = timeline[max(end - ENTRIES, 0) : end]
         batch = find_open_batch(journal)
-        seated = (one for request in batch.requests for one in request.operations) if batch else ()
         is_cancelled = record.state == State.CANCELLED
         return screen.page(
             "job",
             job=record,
-            is_flying=any(one.job_id == number for one in seated),
+            is_flying=bool(batch and number in batch.job_ids),
             left=_left_by_cancel(number, operations_of(journal, number)) if is_cancelled else None,
             excerpt=excerpts.of_job(journal, number, start, JOB_PARTS),
             entries=entries,

@@ -30,13 +30,12 @@ def overview(screen: TheScreen, period: Period = "week") -> Response:
     with journal.reading():
         batch = find_open_batch(journal)
         requests = batch.requests if batch else []
-        flying = {one.job_id for request in requests for one in request.operations}
         leads = {request.document.id: request.lead.job_id for request in requests}
         return screen.page(
             "overview",
             status=status,
             worker=queue.worker_status(),
-            flying=len(flying),
+            flying=len(batch.job_ids) if batch else 0,
             targets=list(views.load_jobs(journal, leads.values()).values()),
             stuck=queue.jobs(State.BLOCKED, limit=_STUCK_SHOWN),
             chart=chart_of(queue, period, screen.wording.now),
