@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .library import Library
@@ -32,11 +33,11 @@ class IdMemory(NamedTuple):
     writes: tuple[str, ...] = ("",)
 
 
+@dataclass
 class App:
-    def __init__(self, library: Library, switches: Switches, memory: IdMemory) -> None:
-        self.library = library
-        self.switches = switches
-        self.memory = memory
+    library: Library
+    switches: Switches
+    memory: IdMemory
 
     def answer(self, request: Json, may_write: Callable[[], bool]) -> Answer:
         """Call it inside a transaction, so that a write and its operationID land together."""
@@ -169,9 +170,8 @@ class App:
             if self.switches.unreadable == "like_denial":
                 return Answer("unreadable")
             return Answer("not_picked" if head else "missing")
-        note = self.library.existing(note_id)
-        result = {"documentID": note.id, "title": note.title}
-        return Answer("answered", result, note.version, note.text)
+        result = {"documentID": head.id, "title": head.title}
+        return Answer("answered", result, head.version, self.library.text(note_id))
 
     def _targets(self, pdf_id: str) -> Answer:
         pdf = self.library.pdf(pdf_id)

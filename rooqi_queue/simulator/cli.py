@@ -1,6 +1,7 @@
 """`rooqi-sim`: a thin shell over the engine."""
 
 import argparse
+import gc
 import os
 import shlex
 import signal
@@ -54,8 +55,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             simulator = Simulator(library, switches, options.seed)
             connection = simulator.connect(Terminal(), faults, options.command, stdin)
             if options.command == ["mcp"]:
+                gc.disable()  # the SDK makes hundreds of classes, and no garbage
                 from .mcp_server import serve
 
+                gc.freeze()
+                gc.enable()
                 return serve(connection)
             return connection.run()
     except (Crash, Hang) as fault:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 from .app import Answer, App, IdMemory
@@ -38,26 +39,24 @@ class Host(Protocol):
     def ask(self, requests: list[Json], timeout: float) -> bool | None: ...
 
 
+@dataclass
 class Connection:
-    def __init__(
-        self,
-        library: Library,
-        switches: Switches,
-        seed: int,
-        host: Host,
-        faults: Faults,
-        args: Sequence[str],
-        stdin: bytes = b"",
-    ) -> None:
-        self.library, self.switches, self.seed = library, switches, seed
-        self.host, self.faults, self.memory = host, faults, IdMemory()
-        self.args, self.stdin = list(args), stdin
-        self.number = self.library.log_process(args, stdin)
+    library: Library
+    switches: Switches
+    seed: int
+    host: Host
+    faults: Faults
+    args: Sequence[str]
+    stdin: bytes = b""
+
+    def __post_init__(self) -> None:
+        self.number = self.library.log_process(self.args, self.stdin)
+        self.app = App(self.library, self.switches, IdMemory())
         self.requests_begun = self.writes_done = self.own_count = 0
 
     def run(self) -> int:
         try:
-            exit_code = self._status() if self.args == ["status"] else self._serve()
+            exit_code = self._status() if list(self.args) == ["status"] else self._serve()
         except InvalidInput as error:
             self.host.complain(f"rooqi-sim: {error}. Nothing ran.")
             exit_code = EXIT_INVALID
@@ -129,12 +128,11 @@ class Connection:
             raise Hang
         if _holds(request, self.faults.crash_marker):
             raise Crash
-        app = App(self.library, self.switches, self.memory)
         with self.library.transaction():
             if self.faults.refuse_all or _holds(request, self.faults.refuse_marker):
                 answer = Answer("refused")
             else:
-                answer = app.answer(request, self._may_write)
+                answer = self.app.answer(request, self._may_write)
             self.library.log_outcome(entry, answer.outcome)
         if answer.outcome == "written":
             self.writes_done += 1

@@ -1,8 +1,9 @@
 """The notes and PDFs of a simulated RooQi: what a judge sees, and what its user can do."""
 
 import json
+from collections.abc import Iterator
 
-from .records import Note, NoteHead, Operation, Pdf, Write, derived_id, version_of
+from .records import Note, NoteHead, Operation, Pdf, Write, derived_id, digest
 from .schemas import is_uuid
 from .store import Store
 
@@ -36,12 +37,8 @@ class Library(Store):
 
     def writes(self) -> list[Write]:
         """Every write the bridge applied, in order, even if its note is gone."""
-        return [
-            Write(operation, document, method, text, json.loads(fields))
-            for operation, document, method, text, fields in self._sql(
-                "SELECT * FROM writes ORDER BY rowid"
-            )
-        ]
+        rows = self._sql("SELECT * FROM writes ORDER BY rowid")
+        return [Write._make([*row, json.loads(fields)]) for *row, fields in rows]
 
     def annotations(self) -> list[Write]:
         return [write for write in self.writes() if write.method == "annotatePDF"]
@@ -98,17 +95,16 @@ class Library(Store):
     # For the bridge
 
     def heads(self) -> list[NoteHead]:
-        return [self._head(*row) for row in self._sql(f"{_HEADS} ORDER BY rowid")]
+        return list(self._heads("ORDER BY rowid"))
 
     def head(self, note_id: str) -> NoteHead | None:
-        rows = self._sql(f"{_HEADS} WHERE id = ?", note_id.upper())
-        return self._head(*rows[0]) if rows else None
+        return next(self._heads("WHERE id = ?", note_id.upper()), None)
 
-    def existing(self, note_id: str) -> Note:
-        note = self.note(note_id)
-        if note is None:
-            raise _no_such_note(note_id)
-        return note
+    def text(self, note_id: str) -> str:
+        sql = """
+            SELECT text, 0 FROM notes WHERE id = ?1
+            UNION ALL SELECT text, rowid FROM appends WHERE note = ?1 ORDER BY 2"""
+        return "".join(text for text, _ in self._sql(sql, self._existing_id(note_id)))
 
     def use_versions(self, style: str) -> None:
         self._sql("UPDATE state SET value = ? WHERE name = 'versions'", style)
@@ -150,7 +146,7 @@ class Library(Store):
 
     def _existing_id(self, note_id: str) -> str:
         if not self._sql("SELECT 1 FROM notes WHERE id = ?", note_id.upper()):
-            raise _no_such_note(note_id)
+            raise ValueError(f"no note has the ID {note_id!r}; `rooqi-sim notes` lists them")
         return note_id.upper()
 
     def _count_edit(self, note_id: str) -> str:
@@ -159,30 +155,32 @@ class Library(Store):
         self._sql(sql, self._next_stamp(), note_id)
         return note_id
 
-    def _text(self, note_id: str) -> str:
-        rows = self._sql("SELECT text FROM notes WHERE id = ?", note_id)
-        rows += self._sql("SELECT text FROM appends WHERE note = ? ORDER BY rowid", note_id)
-        return "".join(text for (text,) in rows)
-
     def _with_text(self, head: NoteHead) -> Note:
-        text = self._text(head.id)
-        return Note(head.id, head.title, text, head.version, head.by_hand, head.picked)
+        return Note(
+            head.id, head.title, self.text(head.id), head.version, head.by_hand, head.picked
+        )
 
-    def _head(
-        self,
-        note_id: str,
-        title: str,
-        edits: int,
-        stamp: int,
-        by_hand: int,
-        picked: int | None,
-        has_text: int,
-        style: str,
-    ) -> NoteHead:
-        version = version_of(style, note_id, lambda: self._text(note_id), edits, stamp)
-        ticked = None if picked is None else bool(picked)
-        return NoteHead(note_id, title, version, bool(by_hand), ticked, bool(has_text))
+    def _heads(self, clause: str, *values: object) -> Iterator[NoteHead]:
+        rows = self._sql(f"{_HEADS} {clause}", *values)
+        for note_id, title, edits, stamp, by_hand, picked, has_text, style in rows:
+            version = self._version(style, note_id, edits, stamp)
+            ticked = None if picked is None else bool(picked)
+            yield NoteHead(note_id, title, version, bool(by_hand), ticked, bool(has_text))
 
-
-def _no_such_note(note_id: str) -> ValueError:
-    return ValueError(f"no note has the ID {note_id!r}; `rooqi-sim notes` lists them")
+    def _version(self, style: str, note_id: str, edits: int, stamp: int) -> object:
+        """`edits` counts this note's changes; `stamp` is the library's count at the last one."""
+        match style:
+            case "counter0":
+                return edits
+            case "counter1":
+                return edits + 1
+            case "skipping":
+                # Steps of 1, 1, 3: it looks like a plain counter until it is trusted.
+                return 1 + edits + 2 * (edits // 3)
+            case "library":
+                return stamp
+            case "hash":
+                return digest(self.text(note_id))
+            case "object":
+                return {"epoch": digest(note_id)[:8], "clock": [edits, stamp]}
+        return "v-" + digest(note_id, stamp)[:16]

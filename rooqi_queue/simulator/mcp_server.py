@@ -1,10 +1,12 @@
 """`rooqi-sim mcp`: an `McpSession` on stdio, through the official SDK."""
 
 import asyncio
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import anyio
 from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.runner import serve_loop
@@ -13,6 +15,16 @@ from mcp.server.stdio import stdio_server
 from .connection import Connection, Crash, Hang
 from .mcp_session import McpError, McpSession
 from .terminal import suffer
+
+
+class _Output(anyio.AsyncFile[str]):
+    """The SDK's own takes two trips to a thread for each line, which cost more than the call."""
+
+    async def write(self, line: Any) -> int:
+        return sys.stdout.buffer.write(line.encode())
+
+    async def flush(self) -> None:
+        sys.stdout.buffer.flush()
 
 
 def serve(connection: Connection) -> int:
@@ -39,7 +51,7 @@ def serve(connection: Connection) -> int:
     server = Server("rooqi-sim", on_list_tools=list_tools, on_call_tool=call_tool)
 
     async def over_stdio() -> None:
-        async with stdio_server() as (incoming, outgoing):
+        async with stdio_server(stdout=_Output(sys.stdout)) as (incoming, outgoing):
             if revision == "latest":
                 await server.run(incoming, outgoing, server.create_initialization_options())
             else:  # `serve_loop` speaks only the revisions that begin with a handshake.

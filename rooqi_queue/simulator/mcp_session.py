@@ -31,24 +31,16 @@ class McpSession:
         self._grant = _Grant(connection)
         self._calls = 0
         self._fatal: Crash | Hang | None = None
-        connection.memory = _id_memory(self._switches.mcp_ids, connection.number)
+        connection.app.memory = _id_memory(self._switches.mcp_ids, connection.number)
 
     @property
     def faults(self) -> Faults:
-        """May be replaced between calls. Its counts run from the start of the connection."""
         return self._connection.faults
-
-    @faults.setter
-    def faults(self, faults: Faults) -> None:
-        self._connection.faults = faults
 
     @property
     def seconds(self) -> float:
         """In process, the simulated time since the session began."""
         return self._connection.host.now()
-
-    def wait(self, seconds: float) -> None:
-        self._connection.host.wait(seconds)
 
     def list_tools(self, cursor: str | None = None) -> Json:
         if self._fatal:

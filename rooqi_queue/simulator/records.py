@@ -1,7 +1,6 @@
 """What a library holds. Every UUID is in upper case, as Swift prints it."""
 
 import hashlib
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 Json = dict[str, Any]
@@ -80,23 +79,3 @@ def derived_id(*parts: object) -> str:
     """A UUID that depends only on `parts`, so that a seeded run repeats exactly."""
     hexes = digest(*parts).upper()
     return f"{hexes[:8]}-{hexes[8:12]}-4{hexes[13:16]}-8{hexes[17:20]}-{hexes[20:32]}"
-
-
-def version_of(style: str, note_id: str, text: Callable[[], str], edits: int, stamp: int) -> Any:
-    """`edits` counts this note's changes; `stamp` is the library's count at the last of them."""
-    match style:
-        case "counter0":
-            return edits
-        case "counter1":
-            return edits + 1
-        case "skipping":
-            # Steps of 1, 1, 3: it looks like a plain counter until it is trusted.
-            return 1 + edits + 2 * (edits // 3)
-        case "library":
-            return stamp
-        case "hash":
-            return digest(text())
-        case "object":
-            return {"epoch": digest(note_id)[:8], "clock": [edits, stamp]}
-        case _:
-            return "v-" + digest(note_id, stamp)[:16]

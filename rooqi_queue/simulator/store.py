@@ -50,6 +50,7 @@ class Store:
         )
         # The rollback journal keeps a commit atomic under SIGKILL; only power loss needs fsync.
         self._db.execute("PRAGMA synchronous = OFF")
+        self._db.execute("PRAGMA journal_mode = PERSIST")  # not a new file for each commit
         if self._value("PRAGMA user_version") < _FORMAT:
             self._db.executescript(_SCHEMA)
 
@@ -115,9 +116,8 @@ class Store:
         self._sql("UPDATE requests SET outcome = ? WHERE number = ?", outcome, request)
 
     def first_time(self, event: str) -> bool:
-        return bool(
-            self._db.execute("INSERT OR IGNORE INTO state VALUES (?, 1)", (event,)).rowcount
-        )
+        sql = "INSERT OR IGNORE INTO state VALUES (?, 1)"
+        return bool(self._db.execute(sql, (event,)).rowcount)
 
     def _sql(self, sql: str, *values: object) -> list[Any]:
         return self._db.execute(sql, values).fetchall()
