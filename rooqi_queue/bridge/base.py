@@ -1,12 +1,12 @@
 """The interface that the worker knows a bridge by. A connection costs one approval."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Set
 from threading import Event
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from msgspec import Struct
 
-from rooqi_queue.bridge.mcp_tools import Toolset
 from rooqi_queue.core.protocol import Ending, Transcript
 
 
@@ -16,7 +16,7 @@ class Call(Struct, frozen=True):
     id: str
     args: list[str]
     stdin: bytes = b""
-    tools: Toolset | None = None  # what an MCP connection may call for it
+    tools: Any = None
 
 
 class Connection(ABC):
@@ -48,16 +48,32 @@ class Bridge(ABC):
     def run(self, call: Call, stop: Event) -> Transcript:
         """Run one process to its end, or kill it at the deadline or when `stop` is set."""
 
-    def connect(self) -> Connection | None:
-        """A connection whose one approval carries many batches, if this bridge has such."""
-        return None
-
     def recover(self, call_id: str, stop: Event) -> Transcript:
         """What is left of a call whose worker died. When this returns, its process is gone."""
         return Transcript(ending=Ending.LOST)
 
     def release(self) -> None:  # noqa: B027 - most transports keep nothing
         """Every call so far is journaled, so whatever was kept of them can go."""
+
+
+class Lane(ABC):
+    """A transport whose one approval carries many batches. bridge/lanes/ has a module for each.
+
+    Its connections call for each request in turn, so they set `Transcript.calls`.
+    """
+
+    @property
+    @abstractmethod
+    def methods(self) -> Set[str]:
+        """What it carries: the methods of requests, `list` and `read`. The rest goes by process."""
+
+    @abstractmethod
+    def connect(self, bridge: Bridge) -> Connection | None:
+        """None if it cannot go by way of this bridge."""
+
+    @abstractmethod
+    def give_up(self, ending: Ending) -> str:
+        """It has failed with this ending, and the drain goes on by process. What to tell of it."""
 
 
 class OneBatch(Connection):

@@ -5,7 +5,7 @@ three meanings, which its code does not tell apart:
 
 - Before anything was `ready`, or after a wait, it may be the person's denial. The connection
   stays open, since a `list` on it tells which without another window.
-- After that, the approval may have run out. mcp_grant.py tells.
+- After that, the approval may have run out. lanes/mcp.py tests that.
 - Otherwise RooQi refused that one request.
 """
 
@@ -17,7 +17,6 @@ from threading import Event
 from typing import Final, NamedTuple
 
 from rooqi_queue.bridge.base import Call, Connection
-from rooqi_queue.bridge.mcp_grant import Grant, ToolCall
 from rooqi_queue.bridge.mcp_tools import Json, Toolset, digest_of
 from rooqi_queue.core.dialect import envelopes
 from rooqi_queue.core.protocol import READY, Ending, Envelope, Transcript, encode_json
@@ -25,10 +24,21 @@ from rooqi_queue.core.protocol import READY, Ending, Envelope, Transcript, encod
 _NO_SUCH_METHOD: Final = -32601
 _MOST_PAGES: Final = 1000
 _PERSON_SECONDS: Final = 2.0  # a result that took longer may have waited for a window
+_CLICK: Final = 1.0  # seconds: a quicker call is more likely a busy disk than a person
+_MOST_WAITS: Final = 5  # beside the first call, which may wait in any case
 # An error in prose has more ways to say no than a code has.
 _SAYS_NO: Final = re.compile("reject|refus|grant|authori[sz]|permi|拒绝|批准|授权", re.IGNORECASE)
 
 Limit = Callable[[], Ending | None]  # why to wait no longer, if there is a reason
+
+
+class McpCall(Call, frozen=True):
+    tools: Toolset | None = None  # what may be called for it
+
+
+class ToolCall(NamedTuple):
+    method: str
+    fields: Json
 
 
 class Ended(Exception):
@@ -102,7 +112,7 @@ def _read_result(result: Json) -> _Result:
     return _Result(None, is_error, encode_json({"result": result}), [])
 
 
-def _requests_of(call: Call) -> list[ToolCall]:
+def tool_calls(call: Call) -> list[ToolCall]:
     command, *document = call.args
     if not call.stdin:
         return [ToolCall(command, {"documentID": document[0]} if document else {})]
@@ -125,7 +135,8 @@ class McpConnection(Connection):
         self._session: McpClient | None = None
         self._schemas: dict[str, Json] | None = None
         self._is_closed = self._has_access = False
-        self._grant: Grant | None = None  # None until the person is known to have approved
+        self._is_approved = False  # as a call that was `ready` has shown
+        self._waits = 0  # calls in a row that were slow enough to have waited for a person
         self._lines: list[bytes] = []
         self._remarks: list[str] = []
         self._calls = 0
@@ -140,6 +151,7 @@ class McpConnection(Connection):
         self._is_closed = True
 
     def send(self, call: Call, stop: Event) -> Transcript:
+        toolset = call.tools
         self._session = session = self._session or self._start(call.id)
         self._lines, self._remarks, self._calls = [], [], 0
         started = session.now()
@@ -149,14 +161,14 @@ class McpConnection(Connection):
             now = session.now()
             if stop.is_set():  # a call in flight gets a moment to end, unless a window is up
                 stopped_at.append(now)
-                if not self._grant or now - stopped_at[0] > _PERSON_SECONDS:
+                if not self._is_approved or now - stopped_at[0] > _PERSON_SECONDS:
                     return Ending.INTERRUPTED
             return Ending.HUNG if now - started > self._deadline else None
 
         ending, exit_code, is_connected = Ending.EXITED, None, False
         try:
-            if self._prepare(session, call.tools, limit):
-                exit_code, is_connected = self._carry(session, call, stop, limit), True
+            if self._prepare(session, toolset, limit):
+                exit_code, is_connected = self._carry(session, call, toolset, stop, limit), True
             else:
                 exit_code = 1
         except Ended as ended:
@@ -174,9 +186,9 @@ class McpConnection(Connection):
             seconds,
             ending,
             self._calls,
-            is_approved=is_connected and self._grant is not None,
+            is_approved=is_connected and self._is_approved,
             is_connected=is_connected,
-            can_list=is_connected and call.tools is not None and call.tools.can_list,
+            can_list=is_connected and toolset is not None and toolset.can_list,
         )
 
     def _prepare(self, session: McpClient, toolset: Toolset | None, limit: Limit) -> bool:
@@ -211,56 +223,34 @@ class McpConnection(Connection):
                 return True
         raise Ended(Ending.LOST)
 
-    def _carry(self, session: McpClient, call: Call, stop: Event, limit: Limit) -> int | None:
+    def _carry(
+        self, session: McpClient, call: Call, toolset: Toolset | None, stop: Event, limit: Limit
+    ) -> int | None:
         """Returns the exit code that a process would have given."""
-        if (toolset := call.tools) is None:
+        if toolset is None:
             self._lines.append(encode_json({"inputSchemas": self._schemas}))
             return 0
-        for request in _requests_of(call):
+        for method, fields in tool_calls(call):
             if stop.is_set():
                 raise Ended(Ending.INTERRUPTED)
-            if toolset.is_proved and self._grant and self._grant.asks_each_call:
+            if toolset.is_proved and self._waits > _MOST_WAITS:
                 raise Ended(Ending.ASKS_EACH_CALL)
-            began = session.now()
+            tool, began = toolset.tools[method], session.now()
             self._calls += 1
-            result = _call(session, toolset, request, limit)
+            result = _read_result(session.call_tool(tool.name, tool.arguments(fields), limit))
+            seconds = session.now() - began
             self._lines.append(result.line)
             self._remarks += result.remarks
             if result.is_ready:
-                self._grant = self._grant or Grant()
-                self._grant.observe_ready(request, began, session.now())
+                self._is_approved, self._waits = True, self._waits + 1 if seconds >= _CLICK else 0
                 continue
-            if result.is_refusal and session.now() - began > _PERSON_SECONDS:
-                self._grant = None
+            if result.is_refusal and seconds > _PERSON_SECONDS:
+                self._is_approved, self._waits = False, 0
                 return 1
-            if self._grant is None:
-                words = result.line.decode()
-                if result.envelope or envelopes.sounds_like_denial(words) or _SAYS_NO.search(words):
-                    return 1
-                raise Ended(Ending.EXITED)  # nothing shows that this connection is of any use
-            if result.is_refusal and toolset.is_proved:
-                self._grant.observe_refusal(request)
-                if self._has_expired(session, toolset, result.code, limit):
-                    raise Ended(Ending.EXPIRED)
-            return 1 if result.envelope else None
+            if self._is_approved:
+                return 1 if result.envelope else None
+            words = result.line.decode()
+            if result.envelope or envelopes.sounds_like_denial(words) or _SAYS_NO.search(words):
+                return 1
+            raise Ended(Ending.EXITED)  # nothing shows that this connection is of any use
         return 0
-
-    def _has_expired(self, session: McpClient, toolset: Toolset, code: str, limit: Limit) -> bool:
-        assert self._grant
-        for test in (tests := self._grant.tests(toolset, session.now())):
-            try:
-                result = _call(session, toolset, test, limit)
-            except Ended as ended:  # no request is to blame for a crash
-                is_crash = ended.ending is Ending.EXITED
-                raise Ended(Ending.LOST if is_crash else ended.ending) from None
-            # Only its code, since it may quote a note of another batch, out of reach of `forget`.
-            tool = toolset.tools[test.method].name
-            self._remarks.append(f"{tool}, called to test the approval: {result.code or None}")
-            if result.code == code:
-                return True
-        return self._grant.seems_over(tests, session.now())
-
-
-def _call(session: McpClient, toolset: Toolset, request: ToolCall, limit: Limit) -> _Result:
-    tool = toolset.tools[request.method]
-    return _read_result(session.call_tool(tool.name, tool.arguments(request.fields), limit))

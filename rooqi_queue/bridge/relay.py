@@ -15,6 +15,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from rooqi_queue.bridge.base import Bridge, Call, Connection
+from rooqi_queue.bridge.mcp import McpCall
 from rooqi_queue.bridge.mcp_tools import Toolset
 from rooqi_queue.config.service import check_token
 from rooqi_queue.core.errors import BridgeError, InputError, OutOfReach
@@ -47,6 +48,9 @@ class Order(Struct, forbid_unknown_fields=True, omit_defaults=True):
             case ["read", document] if is_uuid(document):
                 return
         raise InputError("the relay runs only status, list, read UUID, run, pdf and mcp")
+
+    def call(self, call_id: str) -> Call:
+        return McpCall(call_id, self.args, self.stdin, self.tools)
 
 
 def connect(url: str, token: str, timeout: httpx.Timeout | float) -> httpx.Client:

@@ -11,6 +11,7 @@ from typing import Final
 
 from msgspec.structs import replace
 
+from rooqi_queue.bridge.lanes.mcp import PROOF
 from rooqi_queue.bridge.mcp_tools import (
     PDF_METHODS,
     Schemas,
@@ -20,6 +21,7 @@ from rooqi_queue.bridge.mcp_tools import (
     digest_of,
     says,
 )
+from rooqi_queue.config.lane import LaneSettings
 from rooqi_queue.core.dialect import envelopes
 from rooqi_queue.core.dialect.replies import Outcome, Verdict
 from rooqi_queue.core.jobs import Append
@@ -29,7 +31,6 @@ from rooqi_queue.doctor.findings import Finding, Level
 from rooqi_queue.doctor.schema import NoTools, keep_schemas, list_tools
 from rooqi_queue.doctor.scratch import Halted, Scratch
 from rooqi_queue.results.jobs import Receipt
-from rooqi_queue.worker.lanes import PROOF
 from rooqi_queue.worker.runner import BridgeRunner
 
 _OPENING: Final = "This line came by way of MCP.\n"
@@ -52,9 +53,9 @@ class _Unproved(Exception):
 
 
 class LaneProbe:
-    def __init__(self, runner: BridgeRunner, scratch: Scratch) -> None:
-        self._runner, self._scratch, self._lanes = runner, scratch, runner.lanes
-        self._toolset: Toolset | None = None  # None once the lane has failed
+    def __init__(self, runner: BridgeRunner, scratch: Scratch, settings: LaneSettings) -> None:
+        self._runner, self._scratch, self._settings = runner, scratch, settings
+        self._lane = scratch.lane  # it has a toolset until it fails
         self._schemas: Schemas = {}
         self._document, self._opening = "", 0
         self._call_seconds: list[float] = []  # of the appends that did not open a connection
@@ -66,7 +67,7 @@ class LaneProbe:
         self._scratch.say("list RooQi's MCP tools, and create the scratch note with them")
         try:
             self._schemas = schemas = self._list_tools()
-            self._lanes.toolset = toolset = self._bind(schemas)
+            self._lane.toolset = self._bind(schemas)
             self._create(note.id, schemas)
             self._opening, version = self._append(_OPENING, self._version_after(note.id))
             if min(self._call_seconds, default=0) >= _SURELY_CLICK:
@@ -74,22 +75,21 @@ class LaneProbe:
         except _Unproved as unproved:
             self._give_up(unproved)
             return None
-        self._toolset = toolset
         return version
 
     def finish(self, by_run: int, version: str, *, are_readings_true: bool) -> None:
         """`by_run` is an append that a process wrote, and `version` the note's current one."""
         try:
-            if self._toolset and not are_readings_true:
+            if self._lane.toolset and not are_readings_true:
                 raise _Unproved("A reading of RooQi's reference does not hold")
-            if self._toolset:
-                self._adopt(self._prove(self._toolset, by_run, version))
+            if self._lane.toolset:
+                self._adopt(self._prove(self._lane.toolset, by_run, version))
         except _Unproved as unproved:
             self._give_up(unproved)
 
     def _list_tools(self) -> Schemas:
         try:
-            schemas = list_tools(self._runner)
+            schemas = list_tools(self._runner, self._lane)
         except NoTools as failure:
             if failure.verdict in (Verdict.DENIED, Verdict.TIMED_OUT):
                 raise Halted(f"{failure.finding.message} {_WITHOUT_LANE}") from None
@@ -99,7 +99,7 @@ class LaneProbe:
         return schemas
 
     def _bind(self, schemas: Schemas) -> Toolset:
-        settings = self._lanes.settings
+        settings = self._settings
         chosen = {CREATE: settings.create, APPEND: settings.append}
         tools = bind(schemas, chosen)
         for method, verb in ((CREATE, "create"), (APPEND, "append")):
@@ -127,7 +127,7 @@ class LaneProbe:
         return Toolset(tools, digest_of(tools, schemas), access.tool, access.arguments)
 
     def _create(self, job: int, schemas: Schemas) -> None:
-        scratch, has_access = self._scratch, self._lanes.settings.access is not None
+        scratch, has_access = self._scratch, self._settings.access is not None
         asking = [name for name in schemas if says(name, _ACCESS_WORDS) and not has_access]
         line = _access_line(asking[0], schemas) if asking else _access_line("…", {})
         remedy = (
@@ -153,7 +153,7 @@ class LaneProbe:
 
     def _append(self, sentence: str, version: str) -> tuple[int, str]:
         """The job, and the version that it left."""
-        scratch, was_connected = self._scratch, self._lanes.is_connected
+        scratch, was_connected = self._scratch, self._runner.lanes.is_connected
         job = scratch.add(Append(self._document, sentence)).id
         scratch.send("repeat writes by way of MCP", [(job, version)], on_lane=True)
         if scratch.outcome(job) is not Outcome.READY:
@@ -171,7 +171,7 @@ class LaneProbe:
             self._scratch.drop(job)
 
     def _prove(self, toolset: Toolset, by_run: int, old: str) -> Toolset:
-        scratch, self._lanes.toolset = self._scratch, toolset
+        scratch = self._scratch
         again = scratch.repeat(self._opening)
         scratch.send("repeat by `run` what MCP wrote", [(again, old)], may_be_refused=True)
         if scratch.outcome(again) in (Outcome.NOT_RUN, Outcome.UNANSWERED):
@@ -199,7 +199,7 @@ class LaneProbe:
         scratch, failed = self._scratch, set()
         is_read = scratch.read_on_lane(self._document) and _CLOSING.strip() in scratch.text
         replies = (
-            scratch.run("", Plan("list"), on_lane=True) if self._lanes.covers(Plan("list")) else []
+            scratch.run("", Plan("list"), on_lane=True) if scratch.covers(Plan("list")) else []
         )
         if self._document not in envelopes.listed_documents(replies):
             failed.add("list")
@@ -227,7 +227,7 @@ class LaneProbe:
         self.findings.append(_found(Level.OK, message))
 
     def _give_up(self, unproved: _Unproved) -> None:
-        self._toolset = self._lanes.toolset = None
+        self._lane.toolset = None
         self._runner.journal.set(PROOF, False)
         message = f"{unproved.cause}. So the MCP lane stays off, and everything goes in batches."
         self.findings.append(_found(Level.WARNING, message, unproved.remedy))

@@ -12,8 +12,9 @@ from functools import partial
 from threading import Event
 from typing import Final
 
+from rooqi_queue.config import Config
 from rooqi_queue.core.dialect.replies import Outcome, Verdict
-from rooqi_queue.core.jobs import Append, Note, PdfDocuments, Provenance
+from rooqi_queue.core.jobs import Append, Note, PdfDocuments
 from rooqi_queue.core.planning.planner import Plan
 from rooqi_queue.core.protocol import USAGE_EXIT, Envelope, decode_json
 from rooqi_queue.core.settling.readback import find_separator
@@ -44,11 +45,12 @@ class Probe:
     """`say` hears what each window is for, just before it opens."""
 
     def __init__(
-        self, runner: BridgeRunner, provenance: Provenance, stop: Event, say: Callable[[str], None]
+        self, runner: BridgeRunner, config: Config, stop: Event, say: Callable[[str], None]
     ) -> None:
         self._runner, self._profile = runner, runner.profile
-        self.scratch = Scratch(runner, provenance, stop, say)
-        self._lane = LaneProbe(runner, self.scratch) if runner.lanes.settings.enabled else None
+        self.scratch = Scratch(runner, config.provenance, stop, say)
+        settings = config.bridge.mcp
+        self._lane = LaneProbe(runner, self.scratch, settings) if settings.enabled else None
         self.is_complete = False
         self._document = ""
 

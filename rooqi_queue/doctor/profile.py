@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Final
 
+from rooqi_queue.bridge.lanes import mcp
 from rooqi_queue.core.dialect import envelopes
 from rooqi_queue.core.dialect.profile import Profile, search
 from rooqi_queue.core.protocol import Envelope
 from rooqi_queue.doctor.findings import Finding, Level, dotted, shape_of
 from rooqi_queue.journal.writes import batches, probe
 from rooqi_queue.queue import Queue
-from rooqi_queue.worker.lanes import PROOF, proved_tools
 
 _FACTS: Final = {
     ("echoes_ids", True): "Replies bear their request's ID.",
@@ -48,8 +48,8 @@ def check_profile(queue: Queue) -> Iterator[Finding]:
 
 
 def _check_lane(queue: Queue) -> Finding:
-    settings, proof = queue.config.bridge.mcp, queue.journal.setting(PROOF)
-    if proved_tools(queue.journal, settings):
+    settings, proof = queue.config.bridge.mcp, queue.journal.setting(mcp.PROOF)
+    if mcp.offer(queue.journal, queue.config.bridge):
         return _found("mcp", Level.OK, "The MCP lane is on: one approval covers a whole drain.")
     if not settings.enabled or proof is False:
         cause = (

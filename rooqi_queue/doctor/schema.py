@@ -8,6 +8,7 @@ from typing import Final
 from jsonschema.exceptions import SchemaError
 from jsonschema.validators import validator_for
 
+from rooqi_queue.bridge.lanes.mcp import McpLane
 from rooqi_queue.bridge.mcp_tools import ANNOTATE_TOOL, Json, Schemas, bind, declared
 from rooqi_queue.core.dialect.replies import Verdict
 from rooqi_queue.core.planning.planner import Plan
@@ -26,12 +27,11 @@ class NoTools(Exception):
         self.verdict, self.finding = verdict, finding
 
 
-def list_tools(runner: BridgeRunner) -> Schemas:
+def list_tools(runner: BridgeRunner, lane: McpLane) -> Schemas:
     """With the runner taken. The connection stays open, with no tool allowed on it yet."""
-    if (connection := runner.bridge.connect()) is None:
+    if (connection := lane.connect(runner.bridge)) is None:
         message = "This bridge has no `rooqi mcp`, so only RooQi will judge annotations."
         raise NoTools(Verdict.UNSTARTED, _found("fetch", Level.UNTESTED, message))
-    runner.lanes.toolset = None
     with runner.journal.writing():
         opened = runner.open_batch(Plan("mcp"), connection)
     with runner.sending(opened) as (transcript, settlement):
@@ -48,7 +48,7 @@ def list_tools(runner: BridgeRunner) -> Schemas:
 def fetch_schema(runner: BridgeRunner) -> list[Finding]:
     """With the runner taken. A fetch that fails leaves an earlier schema in place."""
     try:
-        return list(keep_schemas(runner.journal, list_tools(runner)))
+        return list(keep_schemas(runner.journal, list_tools(runner, McpLane(runner.journal))))
     except NoTools as failure:
         return [failure.finding]
 

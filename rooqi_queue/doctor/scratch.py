@@ -4,6 +4,8 @@ from collections.abc import Callable
 from threading import Event
 from typing import Final
 
+from rooqi_queue.bridge.base import OneBatch
+from rooqi_queue.bridge.lanes.mcp import McpLane
 from rooqi_queue.core.dialect import envelopes
 from rooqi_queue.core.dialect.replies import Outcome, Reply, Verdict
 from rooqi_queue.core.jobs import Job, Origin, Provenance
@@ -18,6 +20,7 @@ from rooqi_queue.journal.writes.transitions import apply
 from rooqi_queue.queueing import steering
 from rooqi_queue.queueing.intake import Intake
 from rooqi_queue.results.jobs import Receipt
+from rooqi_queue.worker.lanes import carries
 from rooqi_queue.worker.runner import BridgeRunner
 
 _ORIGIN: Final = Origin(probe.PROBE_SOURCE)
@@ -43,6 +46,7 @@ class Scratch:
     ) -> None:
         self._runner, self._journal = runner, runner.journal
         self._provenance, self._stop, self._say = provenance, stop, say
+        self.lane = McpLane(runner.journal)
         self._jobs: list[int] = []
         self.replies: dict[int, Reply] = {}  # by job
         self.exchanges: list[Exchange] = []
@@ -112,9 +116,12 @@ class Scratch:
             )
         return self.last_read()
 
+    def covers(self, plan: Plan) -> bool:
+        return self._runner.lanes.is_connected and carries(self.lane, plan)
+
     def read_on_lane(self, document: str) -> str | None:
         """The note's version, if the open connection has a tool that gives it."""
-        if not self._runner.lanes.covers(plan := Plan("read", document=document)):
+        if not self.covers(plan := Plan("read", document=document)):
             return None
         self.run("", plan, on_lane=True)
         if self.settlement.verdict is not Verdict.READY:
@@ -131,9 +138,9 @@ class Scratch:
     def run(self, purpose: str, plan: Plan, *, on_lane: bool = False) -> list[Envelope]:
         if self._stop.is_set():
             raise Halted(_HALTS[Verdict.CUT_OFF])
-        lanes, connection = self._runner.lanes, None
-        if not (on_lane and lanes.covers(plan)):
-            connection = lanes.new_connection(is_shared=on_lane)
+        bridge, connection = self._runner.bridge, None
+        if not (on_lane and self.covers(plan)):
+            connection = self.lane.connect(bridge) if on_lane else OneBatch(bridge)
             self.say(purpose)
         with self._journal.writing():
             opened = self._runner.open_batch(plan, connection)

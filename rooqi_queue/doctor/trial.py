@@ -20,8 +20,9 @@ def try_out(
         with runner.taken(stop, say):
             if why := runner.why_unreachable():
                 return [Finding("bridge", "status", Level.FAILED, why, "Open RooQi.")], []
+            runner.lanes.lane = None  # the probe brings its own, and judges it
             if is_probing:
-                probe = Probe(runner, queue.config.provenance, stop, say)
+                probe = Probe(runner, queue.config, stop, say)
                 exchanges = probe.scratch.exchanges
                 findings += probe.run()
                 if not probe.is_complete or queue.config.bridge.mcp.enabled:

@@ -1,53 +1,57 @@
-"""Which connection carries the next batch: a process of its own, or one shared by way of MCP."""
+"""Which connection carries the next batch: a process of its own, or one that a lane shares."""
 
 from itertools import groupby
-from typing import Final
+from typing import Any, Final
 
-import msgspec
-
-from rooqi_queue.bridge.base import Bridge, Connection, OneBatch
-from rooqi_queue.bridge.mcp_tools import Toolset
+from rooqi_queue.bridge.base import Bridge, Connection, Lane, OneBatch
+from rooqi_queue.bridge.lanes import find_lane, mcp
+from rooqi_queue.config import BridgeSettings
 from rooqi_queue.config.lane import LaneSettings
 from rooqi_queue.core.dialect.profile import Profile
+from rooqi_queue.core.messages import msg
 from rooqi_queue.core.model import Request, RetryState
 from rooqi_queue.core.planning.forecast import Forecast
 from rooqi_queue.core.planning.planner import Plan
-from rooqi_queue.core.protocol import APPEND, CREATE, QUERY, Ending, Transcript
+from rooqi_queue.core.protocol import CREATE, QUERY, Ending, Transcript
+from rooqi_queue.journal.queries.forecast import foresee
 from rooqi_queue.journal.store import Journal
+from rooqi_queue.journal.writes.batches import load_profile
 
-# Unset until the probe has tried the lane; then its Toolset, or False if it must stay off.
-PROOF: Final = "mcp_tools"
+PROOF: Final = mcp.PROOF
+_MANY_APPROVALS: Final = 20
 _MOST_FAILURES: Final = 2
 
 
-def proved_tools(journal: Journal, settings: LaneSettings) -> Toolset | None:
-    """The tools that the probe proved, unless the settings now forbid them or name others."""
-    if not settings.enabled or not (proof := journal.setting(PROOF)):
-        return None
-    toolset, access = msgspec.convert(proof, Toolset), settings.access
-    is_as_set = (
-        settings.create in (None, toolset.tools[CREATE].name)
-        and settings.append in (None, toolset.tools[APPEND].name)
-        and toolset.access == (access.tool if access else None)
-    )
-    arguments = access.arguments if access else {}
-    return msgspec.structs.replace(toolset, access_arguments=arguments) if is_as_set else None
+def proved_tools(journal: Journal, settings: LaneSettings) -> Any:
+    return find_lane(journal, BridgeSettings(mcp=settings))
 
 
-def carries(toolset: Toolset | None, plan: Plan) -> bool:
+def hint(journal: Journal, settings: BridgeSettings, approvals: int) -> str | None:
+    """Mention the probe where it could save many approvals, unless it has found that it cannot."""
+    is_untried = settings.mcp.enabled and journal.setting(mcp.PROOF) is not False
+    if approvals > _MANY_APPROVALS and is_untried and not find_lane(journal, settings):
+        return str(msg("`rooqi-queue doctor --probe` tests whether one approval can cover it all."))
+    return None
+
+
+def carries(lane: Any, plan: Plan) -> bool:
     methods = {QUERY if request.is_query else request.lead.method for request in plan.requests}
-    return toolset is not None and (methods or {plan.command}) <= toolset.tools.keys()
+    return lane is not None and (methods or {plan.command}).issubset(lane.methods)
 
 
-def approvals_with(toolset: Toolset | None, forecast: Forecast) -> int:
+def approvals_left(journal: Journal, settings: BridgeSettings) -> int:
+    return approvals_with(find_lane(journal, settings), foresee(journal, load_profile(journal)))
+
+
+def approvals_with(lane: Lane | None, forecast: Forecast) -> int:
     """A forecast counts one for each batch. Batches that follow each other on the lane share."""
-    if toolset is None:
+    if lane is None:
         return forecast.approvals
-    others = [carries(toolset, plan) for plan in forecast.plans if plan.command != "run"]
+    others = [carries(lane, plan) for plan in forecast.plans if plan.command != "run"]
     apart = (forecast.approvals - forecast.note_batches) * others.count(False) / (len(others) or 1)
     # A look-up by process ends the connection. PDF work by process waits until it has ended.
-    in_turn = [plan for plan in forecast.plans if plan.command != "pdf" or carries(toolset, plan)]
-    shared = sum(is_shared for is_shared, _ in groupby(carries(toolset, plan) for plan in in_turn))
+    in_turn = [plan for plan in forecast.plans if plan.command != "pdf" or carries(lane, plan)]
+    shared = sum(is_shared for is_shared, _ in groupby(carries(lane, plan) for plan in in_turn))
     return min(forecast.approvals, round(apart) + shared)
 
 
@@ -76,9 +80,15 @@ def with_safe_lead(plan: Plan, profile: Profile) -> Plan | None:
 class Lanes:
     """It holds the one connection that is open, if there is one."""
 
-    def __init__(self, journal: Journal, bridge: Bridge, settings: LaneSettings) -> None:
-        self._journal, self._bridge, self.settings = journal, bridge, settings
-        self.toolset: Toolset | None = None  # None while every batch goes by process
+    def __init__(
+        self, journal: Journal, bridge: Bridge, settings: BridgeSettings | LaneSettings
+    ) -> None:
+        if isinstance(settings, LaneSettings):
+            settings = BridgeSettings(mcp=settings)
+        self._journal, self._bridge, self._settings = journal, bridge, settings
+        self.settings = settings.mcp
+        self.lane: Any = None  # None while every batch goes by process
+        self.why_off = ""  # once the lane has been given up
         self.connection: Connection | None = None
         self.number = 0  # the connection's, in the journal
         self.opened_at = 0.0
@@ -87,7 +97,14 @@ class Lanes:
         self._failures = 0
 
     def load(self) -> None:
-        self.toolset, self._failures = proved_tools(self._journal, self.settings), 0
+        self.lane, self._failures = find_lane(self._journal, self._settings), 0
+
+    @property
+    def toolset(self) -> Any:
+        return self.lane
+
+    def hint(self, approvals: int) -> str | None:
+        return hint(self._journal, self._settings, approvals)
 
     @property
     def is_connected(self) -> bool:
@@ -95,10 +112,11 @@ class Lanes:
 
     def covers(self, plan: Plan) -> bool:
         """Whether the batch can go without another approval."""
-        return self.is_connected and carries(self.toolset, plan)
+        return self.is_connected and carries(self.lane, plan)
 
     def new_connection(self, *, is_shared: bool) -> Connection:
-        return (self._bridge.connect() if is_shared else None) or OneBatch(self._bridge)
+        shared = self.lane.connect(self._bridge) if is_shared and self.lane else None
+        return shared or OneBatch(self._bridge)
 
     def switch_to(self, connection: Connection, number: int) -> None:
         self.disconnect()
@@ -107,20 +125,19 @@ class Lanes:
 
     def observe(self, transcript: Transcript, *, is_first: bool, is_fruitful: bool) -> None:
         """Inside a transaction. A lane that does not work gives way to batches."""
-        if transcript.calls is None:
+        if transcript.calls is None or self.lane is None:
             return
         self.requests_sent += transcript.calls
         if transcript.ending is Ending.EXPIRED:
             self.grant = max(self.requests_sent - 1, 1)
         if transcript.ending in (Ending.OUTDATED, Ending.ASKS_EACH_CALL):
-            self._journal.set(PROOF, None)
-            self.toolset = None
+            self._failures = _MOST_FAILURES
         elif is_fruitful:
             self._failures = 0
         elif is_first and not transcript.is_connected and transcript.exit_code is None:
             self._failures += 1 if transcript.calls else _MOST_FAILURES
-            if self._failures >= _MOST_FAILURES:
-                self.toolset = None
+        if self._failures >= _MOST_FAILURES:
+            self.why_off, self.lane = self.lane.give_up(transcript.ending), None
 
     def disconnect(self) -> None:
         if connection := self.connection:

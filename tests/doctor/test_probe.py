@@ -50,7 +50,7 @@ def probe(tmp_path):
             waiting, runner = queue.enqueue(Note("not the probe's")), queue.runner()
             with runner.taken(Event()):
                 assert runner.why_unreachable() is None
-                findings = Probe(runner, config.provenance, Event(), lambda _: None).run()
+                findings = Probe(runner, config, Event(), lambda _: None).run()
             unsettled = [job.id for job in queue.jobs() if job.state not in ("done", "cancelled")]
             assert unsettled == [waiting.id] and len(bridge.notes()) <= 1
             assert queue.status().approvals_spent <= len(bridge.calls)
@@ -135,7 +135,7 @@ def test_a_drain_settles_a_probe_that_died(tmp_path, process):
     ) as queue:
         runner = queue.runner()
         with pytest.raises(SystemExit), runner.taken(Event()):
-            Probe(runner, queue.config.provenance, Event(), lambda _: None).run()
+            Probe(runner, queue.config, Event(), lambda _: None).run()
         queue.enqueue(Note("the user's", "text"))
         report = queue.drain()
         assert report.jobs["pending"] == report.jobs["uncertain"] == 0 and queue.verify().ok

@@ -9,6 +9,7 @@ import pytest
 from rooqi_queue import Annotation, Append, Config, Note, Queue
 from rooqi_queue.doctor.trial import try_out
 from rooqi_queue.simulator import Faults, Simulator, sample_annotation
+from tests.simulated import SimulatedSession
 
 HOUR = 3600
 
@@ -158,6 +159,22 @@ def test_a_test_of_the_approval_writes_nothing_where_ids_are_forgotten(proved, t
     report = desk.queue.drain()
     assert (report.stop, report.jobs["blocked"]) == ("finished", 1)
     assert (texts(desk).count("text"), len(bridge.library.writes()) - before) == (29, 59)
+
+
+def test_a_test_of_the_approval_is_committed_before_it_is_made(proved, monkeypatch):
+    desk = proved({"mcp_grant": "calls", "mcp_grant_limit": 31})
+    desk.add(40)
+    call_tool, seen = SimulatedSession.call_tool, []
+
+    def watched(session, name, arguments, limit):
+        if "list" in name:
+            with Queue(desk.queue.journal.path) as other:
+                logged = [e for e in other.log().entries if e.event == "tested approval"]
+            seen.append([entry.details for entry in logged] == [{"tool": name}])
+        return call_tool(session, name, arguments, limit)
+
+    monkeypatch.setattr(SimulatedSession, "call_tool", watched)
+    assert desk.queue.drain().ok and seen == [True] and desk.queue.verify().ok
 
 
 @pytest.mark.parametrize(("grant", "windows"), [("each_call", 6 + 3), ("connection", 1)])
