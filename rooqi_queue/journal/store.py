@@ -11,7 +11,7 @@ import sqlite3
 import time
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 import msgspec
 from sqlalchemy import Table, bindparam, func, insert, or_, select
@@ -86,6 +86,13 @@ def event_hash(
 
 def text_digest(body: bytes) -> bytes:
     return hashlib.sha256(body).digest()
+
+
+class Head(NamedTuple):
+    """The latest event."""
+
+    event: int
+    hash: bytes
 
 
 class Journal(Database):
@@ -182,9 +189,8 @@ class Journal(Database):
     def changed_at(self) -> float:
         return float(self.scalar(_CHANGED_AT))
 
-    def head(self) -> tuple[int, bytes]:
-        """The number and hash of the latest event."""
-        return self.run(_LAST_EVENT).fetchone() or (0, GENESIS)
+    def head(self) -> Head:
+        return Head(*self.run(_LAST_EVENT).fetchone() or (0, GENESIS))
 
     def setting(self, name: str) -> Any:
         with self.reading():
