@@ -1,22 +1,19 @@
 """An RSS, Atom or JSON feed, at a URL or in a file: a note for each entry."""
 
-import codecs
 import html
 import inspect
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
-from typing import Final
 
 from rooqi_queue.config import feed_urls
 from rooqi_queue.config.sources import SourceSettings
-from rooqi_queue.core.decoding import Guess, guess_encoding, normalise_newlines
+from rooqi_queue.core.decoding import normalise_newlines
 from rooqi_queue.core.errors import InputError
 from rooqi_queue.core.messages import Message, msg
 from rooqi_queue.files import about, over_the_limit, printable_name, read_bytes
-from rooqi_queue.sources import fetching, markup
+from rooqi_queue.sources import charsets, fetching, markup
 from rooqi_queue.sources.dates import parse_date
 from rooqi_queue.sources.html import to_markdown
 from rooqi_queue.sources.items import (
@@ -37,13 +34,6 @@ from rooqi_queue.sources.titles import choose_title, opening_words
 _NOT_TEXT = re.compile(
     r"\x1b\[[\d;]*m|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]"
 )
-_XML_ENCODING = re.compile(rb"<\?xml[^<>]*encoding=[\"']([\w.-]+)")
-_CHARSET = re.compile(r"charset=[\"']?([\w.-]+)", re.I)
-# As browsers read these names.
-_SUPERSETS: Final = {
-    **{"ascii": "utf-8", "iso8859-1": "cp1252", "gb2312": "gb18030", "gbk": "gb18030"},
-    **{"big5": "big5hkscs", "shift_jis": "cp932", "euc_kr": "cp949"},
-}
 _HAN = re.compile(r"[\u4e00-\u9fff]")
 _AVATAR = re.compile(r"https?://[^/]*avatar")
 _HAS_TAGS = re.compile(r"<[a-zA-Z/!]")
@@ -82,7 +72,7 @@ def _entries(
     data: bytes, content_type: str | None, name: str, url: str | None, settings: SourceSettings
 ) -> list[Entry]:
     """In the feed's order. An entry that is repeated exactly is given once."""
-    encoding = settings.encoding or _encoding_of(data, content_type)
+    encoding = settings.encoding or charsets.encoding_of(data, content_type or "")
     text = data.decode(encoding, "replace")
     is_damaged = "\ufffd" in text and text != data.decode(encoding, "ignore")
     text = _NOT_TEXT.sub("", text).lstrip()
@@ -96,28 +86,6 @@ def _entries(
     entries = (layout.entry(post, number) for number, post in enumerate(feed.posts, 1))
     unique = {(e.clues, e.fingerprint) if isinstance(e, Item) else e.place: e for e in entries}
     return list(unique.values())
-
-
-def _encoding_of(data: bytes, content_type: str | None) -> str:
-    """Servers often name the wrong one, so what the bytes surely are comes first."""
-    in_xml, in_header = _XML_ENCODING.search(data, 0, 200), _CHARSET.search(content_type or "")
-    named = "utf-8"
-    with suppress(LookupError, UnicodeError):
-        label = in_xml[1].decode() if in_xml else in_header[1] if in_header else named
-        if b"<\xff".decode(label, "replace")[0] == "<":  # a UTF-16 feed would not have matched
-            named = _SUPERSETS.get(codec := codecs.lookup(label).name, codec)
-    guess = Guess(named, False)
-    with suppress(InputError):  # one NUL makes it binary
-        guess = guess_encoding(data[in_xml.end() :] if in_xml else data)
-    if guess.encoding.startswith(("utf-16", "utf-32")):
-        return guess.encoding
-    # Text in any other encoding is mostly invalid as UTF-8, and torn UTF-8 mostly valid.
-    as_utf8 = data.decode(errors="replace")
-    beyond_ascii = len(as_utf8) - len(as_utf8.encode("ascii", "ignore"))
-    if beyond_ascii and beyond_ascii >= 2 * as_utf8.count("\ufffd"):
-        return "utf-8"
-    is_chinese = guess.is_sure and not guess.encoding.startswith("utf")
-    return guess.encoding if is_chinese and named in ("utf-8", "cp1252") else named
 
 
 class _Layout:

@@ -11,14 +11,13 @@ from selectolax.lexbor import LexborHTMLParser
 from rooqi_queue.config.sources import SourceSettings
 from rooqi_queue.core.errors import InputError
 from rooqi_queue.files import MEGABYTE
-from rooqi_queue.sources import html, markup
+from rooqi_queue.sources import charsets, html, markup
 from rooqi_queue.sources.archives import Member, file_member
 from rooqi_queue.sources.items import Doubt, Entry, Item, LeftOut
 from rooqi_queue.sources.titles import choose_title
 
 MAX_PAGE_BYTES: Final = 64 * MEGABYTE
-_CHARSET = re.compile(r"""<meta[^<>]*charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
-_AS_BROWSERS_DO = {"gb2312": "gb18030", "gbk": "gb18030", "iso-8859-1": "cp1252"}
+_CHARSET_TAG = re.compile(r"<meta[^<>]*charset[^<>]*", re.IGNORECASE)
 
 
 def read(path: Path, settings: SourceSettings) -> Iterator[Entry]:
@@ -42,10 +41,10 @@ def from_member(member: Member, settings: SourceSettings) -> Entry:
 def load(member: Member, settings: SourceSettings) -> tuple[LexborHTMLParser, Doubt | None]:
     text, doubt = member.decoded(MAX_PAGE_BYTES, settings.encoding)
     # Only in doubt is the page's own word taken, since editors convert a file and leave its tag.
-    if doubt and (declared := _CHARSET.search(text[:4096])):
+    if doubt and (tag := _CHARSET_TAG.search(text[:4096])):
         with suppress(InputError):
-            name = declared[1].lower()
-            text, doubt = member.decoded(MAX_PAGE_BYTES, _AS_BROWSERS_DO.get(name, name))
+            encoding = charsets.encoding_of(member.read(MAX_PAGE_BYTES), tag[0])
+            text, doubt = member.decoded(MAX_PAGE_BYTES, encoding)
     return html.parse(text), doubt
 
 
