@@ -28,6 +28,7 @@ from rooqi_queue.sources.items import (
     short_digest,
 )
 from rooqi_queue.sources.posts import Feed, Post, json_feed, rss
+from rooqi_queue.sources.posts.private import PrivateWords
 from rooqi_queue.sources.posts.volatile import steady_link, steady_text
 from rooqi_queue.sources.titles import choose_title, opening_words
 
@@ -97,6 +98,7 @@ class _Layout:
         self._feed, self._name, self._settings, self._is_damaged = feed, name, settings, is_damaged
         self._urls = [address for address in (settings.url, url) if address]
         self._base = feed_urls.public_base(url, feed.link) if url else feed.link
+        self._private_words = PrivateWords(settings.url or "", feed)
 
     def entry(self, post: Post | Message, number: int) -> Entry:
         place = f"entry {number}"
@@ -106,12 +108,13 @@ class _Layout:
         heading, body = self._clean(" ".join(post.title.split())), self._body(post, link)
         if not (heading or body or link):
             return LeftOut(place, "empty")
-        title = choose_title(heading, opening_words(body), self._clean(link))
+        hide = self._private_words.redact
+        title = choose_title(hide(heading), opening_words(hide(body)), hide(self._clean(link)))
         date = post.published or post.updated
         moment = parse_date(date, self._feed.language) if date else None
         byline = self._byline(post, f"{moment:%Y-%m-%d}" if moment else date, link)
         parts = [f"# {markup.escape(heading)}", byline, body] if heading else [body, byline]
-        text = "\n\n".join(filter(None, parts)) + "\n"
+        text = hide("\n\n".join(filter(None, parts))) + "\n"
         if len(text.encode()) > MAX_NOTE_BYTES:
             return Problem(place, about(f"{self._name}, {place}", over_the_limit(MAX_NOTE_BYTES)))
         clues = {"guid": steady_link(post.guid), "link": steady_link(link), "date": post.published}

@@ -1,6 +1,7 @@
 import json
 import random
 from html import escape
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -222,6 +223,46 @@ def test_a_plain_word_that_is_labelled_as_a_secret_is_in_no_link(site):
     site.routes["/private/banana/rss"] = (200, {}, [rss(entry)])
     [item] = feed.fetch(SourceSettings(url=f"{site.url}/private/banana/rss"), FeedState()).entries
     assert "/banana" not in item.text and item.title == "On the banana"
+
+
+@pytest.mark.parametrize(
+    ("address", "link"),
+    [
+        ("{site}/banana/rss", "{site}/banana/1.mp3"),
+        ("{site}/feeds/banana.xml", "{site}/read?id=1&u=banana"),
+        ("{site}/feed?u=banana", "{site}/get/banana.mp3"),
+        ("{site}/feed?token=banana", "https://cdn.example.net/banana/1.mp3"),
+        ("{site}/private/banana/rss", "https://cdn.example.net/1.mp3?k=banana"),
+        ("http://ann:banana@{host}/feed", "https://cdn.example.net/1.mp3?p=banana"),
+    ],
+)
+def test_a_plain_word_token_that_links_repeat_is_in_no_note_or_journal(vault, site, address, link):
+    names = {"site": site.url, "host": site.url.removeprefix("http://")}
+    url, link = address.format(**names), link.format(**names)
+    entries = {"link": link}, {"title": "A", "description": f'<a href="{link}">Listen</a>'}
+    data = rss(*entries).replace(b"https://example.org/", escape(url).encode())
+    site.routes[urlsplit(url).path] = (200, {}, [data])
+    assert vault.sync(url) == {"new": 2}
+    assert all(link.replace("banana", "REDACTED") in text for text in vault.texts())
+    stored = b"".join(file.read_bytes() for file in vault.path.parent.glob("journal.db*"))
+    assert "banana" not in repr(vault.notes()) and b"banana" not in stored
+
+
+@pytest.mark.parametrize(
+    ("path", "title", "home", "link"),
+    [
+        ("/python/cpython/tags.atom", "Tags", "/python/cpython", "{site}/python/cpython/tag/1"),
+        ("/tag/deep-learning/feed", "Deep Learning - Blog", "/", "{site}/deep-learning/first"),
+        ("/writing/rss.xml", "Blog", "/", "{site}/writing/first"),
+        ("/mirror/trending", "Blog", "/", "https://example.net/trending/first"),
+    ],
+)
+def test_a_public_name_stays_in_links(site, path, title, home, link):
+    link = link.format(site=site.url)
+    data = rss({"link": link}).replace(b"https://example.org/", (site.url + home).encode())
+    site.routes[path] = (200, {}, [data.replace(b"Blog", title.encode())])
+    [item] = feed.fetch(SourceSettings(url=site.url + path), FeedState()).entries
+    assert f"<{link}>" in item.text
 
 
 def test_a_relative_link_keeps_the_folders_that_the_home_page_shows(site):
