@@ -22,7 +22,7 @@ from rooqi_queue.core.errors import InputError
 from rooqi_queue.core.messages import msg
 from rooqi_queue.files import MEGABYTE, about, open_file, over_the_limit
 from rooqi_queue.sources import markup
-from rooqi_queue.sources.items import MAX_NOTE_BYTES, Doubt, Entry, Item, Problem
+from rooqi_queue.sources.items import MAX_NOTE_BYTES, Doubt, Entry, Item, LeftOut, Problem
 from rooqi_queue.sources.kinds import earlier
 from rooqi_queue.sources.rows import Row, delimited, fault_at, json_records
 from rooqi_queue.sources.rows.layout import Cells, Layout, rate
@@ -48,6 +48,7 @@ def read(path: Path, settings: SourceSettings) -> Iterator[Entry]:
             first = next(rows, None)
             if first and table.is_grouped:
                 yield from _groups(chain([first], rows), path)
+                yield from table.left_out
                 return
             _refuse_repeated_keys(chain([first] if first else [], rows))
         except InputError as error:
@@ -55,9 +56,10 @@ def read(path: Path, settings: SourceSettings) -> Iterator[Entry]:
         earlier_rows = cache(partial(_earlier_rows, path, settings))
         for place, cells, doubt in table.rows():
             item = _item(place, cells, doubt)
-            if doubt or (path.suffix.lower() == ".tsv" and '"' in "".join(cells)):
+            if doubt or (table.suffix == ".tsv" and '"' in "".join(cells)):
                 item = replace(item, earlier=partial(lambda at: earlier_rows().get(at), place))
             yield item
+        yield from table.left_out
 
 
 def _item(place: str, cells: Cells, doubt: Doubt | None) -> Item:
@@ -101,21 +103,26 @@ class _Table:
         is_always_quoted: bool = False,
     ) -> None:
         self._is_always_quoted = is_always_quoted
-        self._file, self._suffix, self._settings = file, path.suffix.lower(), settings
+        self._file, self.suffix, self._settings = file, path.suffix.lower(), settings
         self._name, self._guess = path.name, decoding.Guess(settings.encoding or "utf-8", True)
-        if not settings.encoding and self._suffix != ".xlsx":
+        if not settings.encoding and self.suffix != ".xlsx":
             self._guess = decoding.guess_encoding(_sample(file))
         self.is_grouped = False
+        self.left_out: list[LeftOut] = []
 
     def rows(self) -> Iterator[_CheckedRow]:
         """Each row that has a title or a text."""
         layout_for = lru_cache(64)(partial(Layout, self._settings))
+        self.left_out = []
         for place, header, row in self._cells():
             try:
                 layout = layout_for(header)
                 if not row:
                     continue
-                cells, doubt = self._checked(layout.read(row))
+                if (cells := layout.read(row)) is None:
+                    self.left_out.append(LeftOut(place, "summary"))
+                    continue
+                cells, doubt = self._checked(cells)
             except InputError as error:
                 cause = error.args[0]
                 if not self._guess.is_sure:
@@ -129,7 +136,7 @@ class _Table:
     def _cells(self) -> Iterator[Row]:
         self._file.seek(0)
         rating = partial(rate, self._settings)
-        if self._suffix == ".xlsx":
+        if self.suffix == ".xlsx":
             from rooqi_queue.sources.rows import workbook
 
             yield from workbook.rows(self._file, rating)
@@ -137,7 +144,7 @@ class _Table:
         errors = "strict" if self._settings.encoding else "surrogateescape"
         text = io.TextIOWrapper(self._file, self._guess.encoding, errors)
         try:
-            if self._suffix in _JSON_SUFFIXES:
+            if self.suffix in _JSON_SUFFIXES:
                 yield from json_records.rows(text)
             else:
                 yield from delimited.rows(text, rating, is_always_quoted=self._is_always_quoted)

@@ -11,6 +11,10 @@ from rooqi_queue.core.messages import msg
 from rooqi_queue.sources.rows import Header
 
 _FIELD = re.compile(r"\{\{|\}\}|\{([^{}\n]+)\}")
+_TOTAL = re.compile(r"(?:(?:grand |sub-?)?totals?|summe|gesamt|[合总總小][计計])[:：]?", re.I)
+_UNIT_OR_TOTAL = re.compile(
+    rf"\s*(?:[-–—]|[(\[（]\w{{1,12}}[)\]）]|text|{_TOTAL.pattern})?\s*", re.I
+)
 _READWISE_COLUMNS: Final = {"highlight", "book title"}
 _READWISE_OPTIONAL: Final = ("book author", "note", "tags", "location", "location type")
 _MOST_LISTED: Final = 30
@@ -55,7 +59,8 @@ class Layout:
                 raise InputError(msg("There is more than one column “{name}”.", name=name))
         self._width = 1 + max(names.index(_plain(name)) for name in needed if name != columns.key)
 
-    def read(self, row: Sequence[object]) -> Cells:
+    def read(self, row: Sequence[object]) -> Cells | None:
+        """None for a row of totals or units, which a spreadsheet adds to the data."""
         if len(row) < self._width:
             raise InputError(
                 msg(
@@ -67,17 +72,19 @@ class Layout:
         cells = {}
         for name, index in self._indexes.items():
             cell = row[index] if index < len(row) else ""
-            cells[name] = cell if type(cell) is str else self._as_text(name, cell)
-            if "\r" in cells[name]:
-                cells[name] = normalise_newlines(cells[name])
+            text = cell if type(cell) is str else self._as_text(name, cell)
+            cells[name] = normalise_newlines(text) if "\r" in text else text
         if self._is_readwise:
-            return _highlight(cells)
+            return _highlight(cells) if _is_highlight(cells) else None
         title = cells.get(self._title, "").strip()
         text = _filled(self._template, cells) if self._template else cells[self._text]
+        group = cells[self._group].strip() if self._group else ""
+        if _TOTAL.match(title or group or text) and _is_only_a_total(title, group, text):
+            return None
         if not self._group:
             return Cells(title, text, cells.get(self._key, "").strip())
         is_shown = self._title == self._group or self._title in _fields(self._template)
-        return Cells("" if is_shown else title, text, group=cells[self._group].strip())
+        return Cells("" if is_shown else title, text, group=group)
 
     def _as_text(self, name: str, cell: object) -> str:
         if cell is None:
@@ -131,6 +138,18 @@ def _filled(template: str, cells: dict[str, str]) -> str:
 def _is_readwise(settings: SourceSettings, names: set[str]) -> bool:
     is_default = settings.columns == Columns() and not (settings.template or settings.group_by)
     return is_default and names >= _READWISE_COLUMNS and not names >= {"title", "text"}
+
+
+def _is_only_a_total(*parts: str) -> bool:
+    """Whether the note would say nothing but "Total"."""
+    return all(_TOTAL.fullmatch(part.strip()) for part in parts if part.strip())
+
+
+def _is_highlight(cells: dict[str, str]) -> bool:
+    """A highlight has a book, or else words of its own."""
+    words = (cells["highlight"], cells.get("note", ""))
+    has_words = not all(_UNIT_OR_TOTAL.fullmatch(cell) or cell.isdecimal() for cell in words)
+    return has_words or not _UNIT_OR_TOTAL.fullmatch(cells["book title"])
 
 
 def _highlight(cells: dict[str, str]) -> Cells:

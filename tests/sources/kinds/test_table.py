@@ -10,6 +10,7 @@ import pytest
 
 from rooqi_queue.config.sources import Columns, SourceSettings
 from rooqi_queue.core.errors import InputError
+from rooqi_queue.sources.items import LeftOut
 from rooqi_queue.sources.kinds import table
 from rooqi_queue.sources.rows import json_records
 
@@ -92,6 +93,26 @@ def test_readwise_needs_no_options(read):
         "Moby-Dick",
         "# Moby-Dick\n\n> Call me Ishmael.\n\nTags on “Call me Ishmael.”: sea\n",
     )
+
+
+@pytest.mark.parametrize(
+    "row",
+    ["Total,,,,,,,,1332", "3,合计,,,,,,,1332", ",,,,,,,,-", "(text),(text),,,(text),,,,(page)"],
+)
+def test_a_row_of_totals_or_units_is_no_highlight(read, row):
+    assert read(f"{READWISE}{row}\n") == [*read(READWISE), LeftOut("line 7", "summary")]
+
+
+@pytest.mark.parametrize("row", ["Total,1984,,,,,,,7", "Words of no book,,,,,,,,7"])
+def test_a_highlight_may_be_one_word_or_have_no_book(read, row):
+    assert f"> {row.partition(',')[0]}\n" in read(f"{READWISE}{row}\n")[-1].text
+
+
+def test_a_row_of_totals_is_no_note(read):
+    note, total = read("title,text,pages\nTotal,We spent too much,3\nTotal:,,3")
+    assert (note.title, total) == ("Total", LeftOut("line 3", "summary"))
+    _, total = read("week,text,pages\n1,a,3\nTotal,,3", group_by="week")
+    assert total == LeftOut("line 3", "summary")
 
 
 def test_a_template_lays_rows_out_and_a_group_gathers_them(read):
