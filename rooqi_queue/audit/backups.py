@@ -48,11 +48,17 @@ def back_up(journal: Journal, path: str, *, overwrite: bool) -> Backup:
     refuse_own_file(journal, target)
     if target.is_dir():
         target = _free_name(target, journal.path.stem)
-    elif path.endswith("/") or not target.parent.is_dir():
-        folder = path if path.endswith("/") else target.parent
-        raise InputError(f"The folder {folder} does not exist. No backup was made.")
+    elif (is_folder := path.endswith(("/", "/."))) or not target.parent.is_dir():
+        # It is not made: on a disk that is unplugged, the backup would only seem to be safe.
+        raise InputError(
+            f"The folder {target if is_folder else target.parent} does not exist. No backup was "
+            "made. Make the folder, or connect its disk."
+        )
     if target.exists() and not overwrite:
-        raise InputError(f"{target} exists. Name another file, or give --overwrite.")
+        raise InputError(
+            f"The file {target} exists. Name another, or give --overwrite. For dated copies, "
+            "make a folder and name that."
+        )
     return _copy(journal, target)
 
 

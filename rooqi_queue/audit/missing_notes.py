@@ -1,13 +1,13 @@
 """The two ways on from a note that was deleted in RooQi: make it again, or stop syncing it."""
 
-from itertools import groupby
+from collections.abc import Iterator
+from typing import Any
 
 from msgspec.structs import replace
 
-from rooqi_queue.audit.replay import requests_done
+from rooqi_queue.audit.replay import add_jobs, requests_done
 from rooqi_queue.core.errors import StateError
 from rooqi_queue.core.ids import random_id
-from rooqi_queue.core.jobs import Provenance
 from rooqi_queue.core.messages import msg
 from rooqi_queue.core.model import Cause, Chain, Operation, ReadbackReason, Request
 from rooqi_queue.core.planning.merging import requests_of
@@ -15,14 +15,14 @@ from rooqi_queue.core.protocol import CREATE
 from rooqi_queue.core.states import State
 from rooqi_queue.journal.queries import chains, job_records, recorded
 from rooqi_queue.journal.queries.operations import with_bodies
-from rooqi_queue.journal.queries.resolve_id import find_jobs
+from rooqi_queue.queueing.resolve_id import find_jobs
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes.batches import load_profile
 from rooqi_queue.journal.writes.ledger import Ledger
 from rooqi_queue.journal.writes.versions import set_readback_reasons
 from rooqi_queue.queueing import steering
 from rooqi_queue.results.audit import Replayed
-from rooqi_queue.results.jobs import REPLAY, Cancelled
+from rooqi_queue.results.jobs import Cancelled
 
 
 def _chain(journal: Journal, uuid: str) -> Chain | None:
@@ -63,9 +63,8 @@ def recreate(journal: Journal, name: int | str) -> Replayed:
         document, waiting = chain.document, list(chains.following(journal, chain))
         steering.cancel(journal, {old.job_id for old in waiting if old.replay_of}, "recreated")
         _renew_ids(journal, document.uuid)
-        every_job = [row.job_id for row in journal.rows(recorded.OF_DOCUMENT, document=document.id)]
-        rows = [w.first for group in requests_done(journal, document.id, every_job) for w in group]
-        done = with_bodies(journal, [row.id for row in rows])
+        rows = {w.first.id: w.first for group in requests_done(journal, document.id) for w in group}
+        done = with_bodies(journal, rows)
         if not done or done[0].method != CREATE or done[0].body is None:
             raise StateError(
                 msg(
@@ -81,7 +80,9 @@ def recreate(journal: Journal, name: int | str) -> Replayed:
         ]
         separator = load_profile(journal).separator
         requests = list(requests_of(replace(document, readback_reasons=0), iter(anew), separator))
-        jobs = _queue(journal, requests, {row.id: row.text_id for row in rows})
+        ledger = Ledger(journal)
+        jobs = add_jobs(ledger, list(_with_new_ids(journal, requests, rows)))
+        ledger.close()
         reasons = ReadbackReason.REPLAY | ReadbackReason.RESTORED | ReadbackReason.UNLISTED
         set_readback_reasons(journal, [document.id], on=reasons)
     return Replayed(jobs, 1, len(requests), forgotten=len(done) - len(anew))
@@ -98,28 +99,16 @@ def _renew_ids(journal: Journal, uuid: str) -> None:
         steering.resolve(journal, operation, present=False, is_judged=False)
 
 
-def _queue(journal: Journal, requests: list[Request], text_ids: dict[int, int]) -> int:
-    """A job for each job that they repeat. Returns how many."""
-    parts = []
+def _with_new_ids(journal: Journal, requests: list[Request], rows: dict[int, Any]) -> Iterator[Any]:
     for request in requests:
         merged_as = random_id(journal.entropy(16)) if len(request.operations) > 1 else None
-        parts += [replace(part, merged_as=merged_as) for part in request.operations]
-    ledger = Ledger(journal)
-    by_job = [list(group) for _, group in groupby(parts, lambda part: part.job_id)]
-    for own in by_job:
-        provenance = Provenance(own[0].provider, own[0].model, own[0].prompt_version)
-        job = ledger.job(REPLAY, own[0].document_id, provenance)
-        for part in own:
-            ledger.operation(
-                job,
-                part.document_id,
-                random_id(journal.entropy(16)),
-                part.method,
-                (text_ids[part.id], part.size),
-                position=part.position,
+        for part in request.operations:
+            yield replace(
+                rows[part.id],
+                uuid=random_id(journal.entropy(16)),
                 replay_of=part.id,
-                merged_as=part.merged_as,
+                pinned=None,
+                caller_supplied=False,
+                merged_as=merged_as,
                 prefix=part.prefix,
             )
-    ledger.close()
-    return len(by_job)

@@ -115,8 +115,10 @@ def test_a_backup_replaces_nothing_unasked(life, tmp_path):
     for target, cause in [(life.backup, "exists"), (tmp_path / "no" / "b.db", "does not exist")]:
         with pytest.raises(InputError, match=cause):
             life.queue.backup(target)
-    with pytest.raises(InputError, match="does not exist"):
-        life.queue.backup(f"{life.path.parent}/Backups/")
+    for folder in ("Backups/", "Backups/."):
+        with pytest.raises(InputError, match="Backups does not exist"):
+            life.queue.backup(f"{life.path.parent}/{folder}")
+    assert not (life.path.parent / "Backups").exists()
     with pytest.raises(InputError, match="own files"):
         life.queue.backup(life.path, overwrite=True)
     life.queue.backup(life.backup, overwrite=True)

@@ -207,3 +207,22 @@ def test_an_append_that_rooqi_already_had_is_not_doubled_once_it_forgets_the_id(
         other.replay(everything=True)
         assert other.drain().ok
     assert queue.bridge.notes() == [("Log", "A line.\n")]
+
+
+def test_command_files_leave_out_an_append_that_its_version_could_double(simulated, tmp_path):
+    queue = simulated(other_content="accepted")
+    library = queue.bridge.library
+    note = queue.enqueue(Note("Log")).document
+    append = Append(note, "A line.\n", operation_id="5C3D8F0A-2E6B-4F1C-8D7A-9B0E1F2A3B4C")
+    queue.enqueue(append)
+    queue.drain()
+    with Queue(tmp_path / "other.db", bridge=queue.bridge) as other:
+        other.enqueue_many([append, Note("Sound", "text")])
+        assert other.drain().ok
+        written = other.replay_commands(tmp_path / "out", everything=True)
+    library.forget_ids()
+    for file in map(Path, written.files):
+        for request in json.loads(file.read_bytes()):
+            queue.bridge.simulator.run(["run"], json.dumps([request]).encode(), Faults())
+    assert queue.bridge.notes() == [("Log", "A line.\n"), ("Sound", "text")]
+    assert (written.requests, written.unsafe) == (2, 1)

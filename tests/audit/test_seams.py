@@ -17,7 +17,7 @@ def probe_and_delete_its_note(queue):
     runner = queue.runner()
     with runner.taken(Event()):
         assert runner.why_unreachable() is None
-        Probe(runner, queue.config.provenance, Event(), lambda _: None).run()
+        Probe(runner, queue.config, Event(), lambda _: None).run()
     note = queue.jobs(source=PROBE_SOURCE)[-1].document
     queue.bridge.library.delete_note(note)
     return note
