@@ -15,12 +15,12 @@ from rooqi_queue.core.protocol import CREATE
 from rooqi_queue.core.states import State
 from rooqi_queue.journal.queries import chains, job_records, recorded
 from rooqi_queue.journal.queries.operations import with_bodies
-from rooqi_queue.queueing.resolve_id import find_jobs
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes.batches import load_profile
 from rooqi_queue.journal.writes.ledger import Ledger
 from rooqi_queue.journal.writes.versions import set_readback_reasons
 from rooqi_queue.queueing import steering
+from rooqi_queue.queueing.resolve_id import find_jobs
 from rooqi_queue.results.audit import Replayed
 from rooqi_queue.results.jobs import Cancelled
 

@@ -18,6 +18,7 @@ from rooqi_queue.journal.queries.job_records import note_title
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes.batches import load_profile
 from rooqi_queue.note_files import NoteFolder, note_folder
+from rooqi_queue.queueing.resolve_id import resolve_filter
 from rooqi_queue.results.audit import PullCost, SavedNotes
 from rooqi_queue.results.filters import Filter
 from rooqi_queue.results.history import FORGOTTEN, Part
@@ -137,7 +138,8 @@ def _stamp(entry: Envelope) -> str:
 def export_markdown(journal: Journal, path: Path, where: Filter) -> SavedNotes:
     """Each note that has a chosen job is saved whole, as far as it is proven written."""
     with journal.reading():
-        uuids, separator = notes.written_notes(journal, where), load_profile(journal).separator
+        uuids = notes.written_notes(journal, resolve_filter(journal, where))
+        separator = load_profile(journal).separator
     with _saving(journal, path) as folder:
         for uuid in uuids:
             with journal.reading():

@@ -18,12 +18,12 @@ from rooqi_queue.core.protocol import APPEND, CREATE, WRITES
 from rooqi_queue.core.states import WAITING, State
 from rooqi_queue.journal.queries import recorded
 from rooqi_queue.journal.queries.ids import jobs_named
-from rooqi_queue.queueing.resolve_id import resolve_id
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes.batches import load_profile
 from rooqi_queue.journal.writes.ledger import Ledger
 from rooqi_queue.journal.writes.probe import PROBE_SOURCE
 from rooqi_queue.journal.writes.versions import set_readback_reasons
+from rooqi_queue.queueing.resolve_id import resolve_filter, resolve_id
 from rooqi_queue.results.audit import Replayed
 from rooqi_queue.results.filters import Filter
 from rooqi_queue.results.jobs import REPLAY
@@ -35,7 +35,7 @@ def choose(
     journal: Journal, names: Iterable[int | str], where: Filter | None, everything: bool
 ) -> Choice:
     """The jobs that pass the filter, out of those named if any are."""
-    names, where = list(names), where or Filter()
+    names, where = list(names), resolve_filter(journal, where or Filter())
     if everything == bool(names or not where.is_empty):
         raise InputError("Choose by IDs and filters, or else give --all (`everything=True`).")
     named = {

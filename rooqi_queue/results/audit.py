@@ -59,9 +59,7 @@ class CommandFiles(Struct):
     requests: int = 0
     forgotten: int = 0
     never_sent: int = 0  # done on the evidence of a read-back, or on a person's word
-    unsafe: int = (
-        0  # appends whose version might double them, and later ones of their notes
-    )
+    unsafe: int = 0  # appends whose version might double them, and later ones of their notes
 
 
 class Forgotten(Struct):
