@@ -22,11 +22,11 @@ from rooqi_queue.journal.queries.operations import (
     operations_of,
     overtaken_by,
 )
-from rooqi_queue.journal.queries.resolve_id import find_jobs
 from rooqi_queue.journal.queries.review import jobs_asking
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes import holds, sync
 from rooqi_queue.queueing import steering
+from rooqi_queue.queueing.resolve_id import find_jobs
 from rooqi_queue.results.jobs import Cancelled
 
 Names = Sequence[int | str]

@@ -10,7 +10,7 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, Self
 
-from rooqi_queue import decisions
+from rooqi_queue import decisions, review
 from rooqi_queue.audit.safekeeping import open_journal, start_afresh
 from rooqi_queue.config import Config
 from rooqi_queue.config.sources import SourceSettings
@@ -18,9 +18,10 @@ from rooqi_queue.core.jobs import MAX_SUBMISSION_BYTES, Job
 from rooqi_queue.core.questions import Preview
 from rooqi_queue.files import read_text
 from rooqi_queue.journal.queries import job_records
-from rooqi_queue.journal.queries.resolve_id import find_job
+from rooqi_queue.journal.queries.review import question_counts
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.queueing import intake
+from rooqi_queue.queueing.resolve_id import find_job, resolve_filter
 from rooqi_queue.results.audit import (
     Backup,
     CommandFiles,
@@ -123,18 +124,16 @@ class Queue:
 
     def submit(self, path: AnyPath, *, hold: bool = False) -> list[Receipt]:
         """Enqueue the vendor's `commands.json` or `pdf-commands.json`, or JSON Lines of jobs."""
-        return self.submit_text(
-            read_text(os.fspath(path), MAX_SUBMISSION_BYTES), os.fspath(path), hold=hold
-        )
+        name = os.fspath(path)
+        return self.submit_text(read_text(name, MAX_SUBMISSION_BYTES), name, hold=hold)
 
     def submit_text(
         self, text: str, name: str = "the input", *, hold: bool = False
     ) -> list[Receipt]:
         from rooqi_queue.core.submission import placed_jobs
 
-        return intake.enqueue(
-            self.journal, self.config.provenance, placed_jobs(text, name, hold=hold)
-        )
+        jobs = placed_jobs(text, name, hold=hold)
+        return intake.enqueue(self.journal, self.config.provenance, jobs)
 
     # Folders, feeds and tables.
 
@@ -219,7 +218,7 @@ class Queue:
     def status(self) -> Status:
         from rooqi_queue.worker.reports import status
 
-        return status(self.journal, self.config.bridge.mcp)
+        return status(self.journal, self.config.bridge)
 
     def job(self, job: int | str) -> JobRecord:
         with self.journal.reading():
@@ -237,7 +236,8 @@ class Queue:
         """Newest first. For the next page, pass the last job's number as `before`."""
         check_count(limit)
         with self.journal.reading():
-            return job_records.list_jobs(self.journal, where.narrowed(state, source), before, limit)
+            where = resolve_filter(self.journal, where.narrowed(state, source))
+            return job_records.list_jobs(self.journal, where, before, limit)
 
     def wait(self, job: int | str, timeout: float | None = None) -> JobRecord:
         """Wait until some worker has left the job done, blocked or cancelled.
@@ -256,24 +256,18 @@ class Queue:
         limit: int | None = None,
     ) -> list[Preview]:
         """What is held or waiting, oldest first. `after` takes a page's last job."""
-        from rooqi_queue.review import review
-
         selection = {"state": state, "source": source, "question": question}
-        return review(self.journal, self.config, jobs, **selection, after=after, limit=limit)
+        return review.review(self.journal, self.config, jobs, **selection, after=after, limit=limit)
 
     def waiting(
         self, *, state: str = "held", source: str | None = None, question: str | None = None
     ) -> list[int]:
         """Only the numbers of the jobs that `review` would show."""
-        from rooqi_queue.review import select_jobs
-
         with self.journal.reading():
-            return select_jobs(self.journal, self.config, (), [state], source, question)
+            return review.select_jobs(self.journal, self.config, (), [state], source, question)
 
     def questions(self) -> dict[str, int]:
         """How many held jobs ask each kind of question."""
-        from rooqi_queue.journal.queries.review import question_counts
-
         with self.journal.reading():
             return question_counts(self.journal)
 
@@ -286,10 +280,8 @@ class Queue:
         same: bool = False,
     ) -> list[int]:
         """Let held jobs go as shown or, with `same`, to the notes that their questions name."""
-        from rooqi_queue.review import release
-
         selection = {"source": source, "question": question}
-        return release(
+        return review.release(
             self.journal, self.config, jobs, **selection, everything=everything, same=same
         )
 
@@ -370,7 +362,7 @@ class Queue:
         from rooqi_queue.worker.reports import plan_drain
 
         check_page(batches)
-        return plan_drain(self.journal, self.config.bridge.mcp, batches)
+        return plan_drain(self.journal, self.config.bridge, batches)
 
     def check_bridge(self) -> None:
         """Raise BridgeError if RooQi cannot be reached now. It opens no window."""
@@ -413,7 +405,7 @@ class Queue:
         from rooqi_queue.worker.worker import Worker
 
         journal, config, stop, wake = self.journal, self.config, stop or Event(), wake or Event()
-        notify = Notifier(config.notify.desktop, config.notify.webhook).notify_aside
+        notify = Notifier(config.notify).notify_aside
         worker = Worker(self.runner(), config.worker, notify, stop, wake)
         rotation = Rotation(journal, config.journal.backups)
 

@@ -12,9 +12,9 @@ from rooqi_queue.core.questions import Preview, Question, with_answers
 from rooqi_queue.core.states import WAITING, State
 from rooqi_queue.journal.queries import job_records
 from rooqi_queue.journal.queries import review as queries
-from rooqi_queue.journal.queries.resolve_id import find_jobs
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes import holds
+from rooqi_queue.queueing.resolve_id import find_jobs
 from rooqi_queue.results.filters import check_count
 
 

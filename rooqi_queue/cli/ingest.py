@@ -38,6 +38,7 @@ _LEFT_OUT: Final = {
     "bookmark": "bookmarks",
     "drawing": "drawings",
     "unsupported": "of other file types",
+    "summary": "rows of totals or units",
     "conflict copy": "conflict copies with nothing new",
 }
 

@@ -10,6 +10,7 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from rooqi_queue.bridge.lanes import find_lane
 from rooqi_queue.config import Config
 from rooqi_queue.config.sources import SourceSettings, checked_settings, is_url
 from rooqi_queue.core.errors import InputError, NotFoundError
@@ -19,7 +20,6 @@ from rooqi_queue.results.sources import IngestReport
 from rooqi_queue.setup.discovery import Discovered, canonical_location, discover, unused_name
 from rooqi_queue.sources.ingest import dry_run_copy
 from rooqi_queue.sources.registry import typed_path
-from rooqi_queue.worker.lanes import proved_tools
 
 _AT_ONCE = 8
 Progress = Callable[[int], None]
@@ -117,7 +117,7 @@ def skip_backlogs(queue: Queue, feeds: Sequence[Candidate], progress: Progress) 
 
 def approvals(queue: Queue, sources: Sequence[Candidate]) -> int:
     """Each forecast knows only its own source, so the batches that all need are a floor."""
-    if proved_tools(queue.journal, queue.config.bridge.mcp):  # One connection carries them all.
+    if find_lane(queue.journal, queue.config.bridge):  # One connection carries them all.
         return max(source.report.approvals_left for source in sources)
     batches = math.ceil(sum(source.report.requests for source in sources) / MAX_REQUESTS)
     return max([batches, *(source.report.approvals_left for source in sources)])

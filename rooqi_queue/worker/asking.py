@@ -8,7 +8,7 @@ from rooqi_queue.core.errors import BridgeError, InputError
 from rooqi_queue.core.messages import msg
 from rooqi_queue.core.planning.planner import Plan
 from rooqi_queue.core.protocol import Envelope
-from rooqi_queue.journal.queries.resolve_id import note_named
+from rooqi_queue.queueing.resolve_id import note_named
 from rooqi_queue.results.sending import Listing, Reading
 from rooqi_queue.worker.runner import BridgeRunner
 

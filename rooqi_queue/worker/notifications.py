@@ -4,8 +4,9 @@ import logging
 import shutil
 import subprocess
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from threading import Thread
+
+from rooqi_queue.config.worker import NotifySettings
 
 log = logging.getLogger(__name__)
 
@@ -13,6 +14,7 @@ Notify = Callable[[str, str], None]  # an event's kind, and a sentence
 
 _TITLE = "rooqi-queue"
 _LONGEST_MESSAGE = 500
+_TIMEOUT = 5
 _SCRIPT = (
     "on run argv",
     "display notification (item 2 of argv) with title (item 1 of argv)",
@@ -20,21 +22,19 @@ _SCRIPT = (
 )
 
 
-@dataclass(frozen=True, slots=True)
 class Notifier:
-    desktop: bool = True
-    """Show it on the desktop, where there is an `osascript`, as on a Mac."""
-    webhook: str | None = field(default=None, repr=False)
-    """A URL to post it to. It is a secret, so it is never logged."""
-    timeout: float = 5
+    """It uses the desktop where there is an `osascript`, as on a Mac, and the webhook if set."""
+
+    def __init__(self, settings: NotifySettings) -> None:
+        self._settings = settings
 
     def notify(self, event: str, message: str) -> None:
         """Send `message`, which must not hold a note's body. `event` names its kind."""
         message = "".join(c if c.isprintable() else " " for c in message[:_LONGEST_MESSAGE])
-        if self.desktop and shutil.which("osascript"):
+        if self._settings.desktop and shutil.which("osascript"):
             self._show(message)
-        if self.webhook:
-            self._post(self.webhook, event, message)
+        if self._settings.webhook:
+            self._post(self._settings.webhook, event, message)
 
     def notify_aside(self, event: str, message: str) -> None:
         """Like `notify`, without waiting for a slow webhook."""
@@ -48,7 +48,7 @@ class Notifier:
                 ["osascript", *script, _TITLE, message],
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
-                timeout=self.timeout,
+                timeout=_TIMEOUT,
                 check=True,
             )
         except (OSError, ValueError, subprocess.SubprocessError) as error:
@@ -61,7 +61,7 @@ class Notifier:
         payload = {"source": _TITLE, "event": event, "text": message}
         try:
             # Streaming leaves the reply's body unread, however long or slow it is.
-            with httpx.stream("POST", url, json=payload, timeout=self.timeout) as response:
+            with httpx.stream("POST", url, json=payload, timeout=_TIMEOUT) as response:
                 if not response.is_success:
                     log.warning("The webhook answered %d.", response.status_code)
         except Exception as error:

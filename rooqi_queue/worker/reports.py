@@ -5,7 +5,9 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from rooqi_queue.bridge.mcp_tools import Toolset
+from rooqi_queue.bridge.base import Lane
+from rooqi_queue.bridge.lanes import find_lane
+from rooqi_queue.config import BridgeSettings
 from rooqi_queue.config.lane import LaneSettings
 from rooqi_queue.core.messages import msg
 from rooqi_queue.core.model import Stage
@@ -17,6 +19,7 @@ from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes.batches import load_profile
 from rooqi_queue.results.jobs import Status
 from rooqi_queue.results.sending import DrainPlan, Stop, Target, Window
+from rooqi_queue.worker import lanes
 from rooqi_queue.worker.lanes import PROOF, approvals_with, carries, proved_tools
 
 _AGAIN: Final = "Nothing is lost; run `rooqi-queue drain`"
@@ -78,12 +81,12 @@ def window_for(journal: Journal, plans: list[Plan], number: int, expected: int) 
 
 
 def shared(
-    journal: Journal, window: Window, foreseen: Forecast, toolset: Toolset | None, most: int | None
+    journal: Journal, window: Window, foreseen: Forecast, lane: Lane | None, most: int | None
 ) -> Window:
     """The window of a connection that goes on after its first batch, for `most` requests."""
     tallies, stages = journal.tallies(), [*chains.NOTE_STAGES, Stage.PDF]
     requests = foreseen.requests
-    if not all(carries(toolset, plan) for plan in foreseen.plans if plan.command == "pdf"):
+    if not all(carries(lane, plan) for plan in foreseen.plans if plan.command == "pdf"):
         requests -= tallies[stages.pop()]
     documents, expected = forecast.documents_in(journal, stages), window.expected
     if most is not None and requests > most:
@@ -94,26 +97,28 @@ def shared(
     )
 
 
-def plan_drain(journal: Journal, settings: LaneSettings, most: int) -> DrainPlan:
+def plan_drain(journal: Journal, settings: BridgeSettings, most: int) -> DrainPlan:
     forecast.wake(journal)
     with journal.reading():
-        toolset = proved_tools(journal, settings)
+        lane = find_lane(journal, settings)
         foreseen = forecast.foresee(journal, load_profile(journal))
-        approvals = approvals_with(toolset, foreseen)
+        approvals = approvals_with(lane, foreseen)
         plans = foreseen.plans[:most]
         if len(plans) < min(most, foreseen.approvals) and most > 1:  # that sample was too small
             plans = forecast.rehearse(journal, load_profile(journal), most)
         windows: list[Window] = []
         is_saving = approvals < foreseen.approvals
         if is_saving:  # as in the drain, PDF work that needs a process waits for the notes
-            plans.sort(key=lambda plan: plan.command == "pdf" and not carries(toolset, plan))
-        for is_shared, group in groupby(plans, lambda plan: is_saving and carries(toolset, plan)):
+            plans.sort(key=lambda plan: plan.command == "pdf" and not carries(lane, plan))
+        for is_shared, group in groupby(plans, lambda plan: is_saving and carries(lane, plan)):
             for batches in [list(group)] if is_shared else [[plan] for plan in group]:
                 window = window_for(journal, batches, len(windows) + 1, approvals)
                 if is_shared:
-                    window = shared(journal, window, foreseen, toolset, None)
+                    window = shared(journal, window, foreseen, lane, None)
                 windows.append(window)
-        return DrainPlan(foreseen.requests, approvals, windows, hint(journal, settings, approvals))
+        return DrainPlan(
+            foreseen.requests, approvals, windows, lanes.hint(journal, settings, approvals)
+        )
 
 
 def approvals_left(journal: Journal, settings: LaneSettings) -> int:
@@ -121,10 +126,10 @@ def approvals_left(journal: Journal, settings: LaneSettings) -> int:
     return approvals_with(proved_tools(journal, settings), foreseen)
 
 
-def status(journal: Journal, settings: LaneSettings) -> Status:
+def status(journal: Journal, settings: BridgeSettings) -> Status:
     forecast.wake(journal)
     with journal.reading():
         foreseen = forecast.foresee(journal, load_profile(journal))
-        approvals = approvals_with(proved_tools(journal, settings), foreseen)
+        approvals = approvals_with(find_lane(journal, settings), foreseen)
         found = forecast.status(journal, foreseen.requests, approvals)
-        return replace(found, hint=hint(journal, settings, approvals))
+        return replace(found, hint=lanes.hint(journal, settings, approvals))

@@ -7,6 +7,7 @@ import plistlib
 
 import pytest
 
+from rooqi_queue.config.worker import NotifySettings
 from rooqi_queue.core.errors import InputError
 from rooqi_queue.setup import launchd
 from rooqi_queue.worker.notifications import Notifier
@@ -16,7 +17,7 @@ def test_the_text_is_an_argument_and_never_script(program, site):
     arguments = program("osascript")
     site.routes["/"] = (204, {}, [])
     message = '-e "quoted" & 中文'
-    Notifier(webhook=site.url).notify("blocked", message + "\0")
+    Notifier(NotifySettings(webhook=site.url)).notify("blocked", message + "\0")
     assert arguments()[-2:] == ["rooqi-queue", message + " "]
     assert "quoted" not in "".join(arguments()[:-1])
     [(_, body)] = site.requests
@@ -27,8 +28,8 @@ def test_failures_are_logged_without_the_url(program, site, caplog):
     caplog.set_level(logging.INFO)
     program("osascript", "exit 1")
     site.routes["/secret"] = (500, {}, [])
-    Notifier(webhook=site.url + "/secret").notify("approval", "Approve")
-    Notifier(desktop=False, webhook="secret").notify("approval", "Approve")
+    Notifier(NotifySettings(webhook=site.url + "/secret")).notify("approval", "Approve")
+    Notifier(NotifySettings(desktop=False, webhook="http://secret\0")).notify("approval", "Approve")
     assert [record.levelname for record in caplog.records] == ["WARNING"] * 3
     assert "500" in caplog.text and "secret" not in caplog.text
 
