@@ -108,16 +108,21 @@ class Evidence:
         return likeness.is_series(text[:5000], new.version.body[:5000])
 
     def may_be_another_subject(self, new: Arrival, old: Record) -> bool:
-        """Of alike texts under two names. No neighbour may show which lines are a template's."""
-        name = self._comparable_name(new, old)
-        if not name or (name == new.name and not says_nothing(name)):
+        """Of alike texts in two places. No neighbour may show which lines are a template's."""
+        name, (text, _) = self._comparable_name(new, old), self._old_text(new, old)
+        if not name:
             return False
-        if not (new.file or self.is_plainly_same(new, old)):
+        body, is_named = new.version.body, not says_nothing(name)
+        if name == new.name and is_named:  # only folders can tell, as "acme/" and "globex/" do
+            was, now = _folder(self._name(old)), _folder(new.place)
+            if not new.file or was in new.place.split("/"):
+                return False
+            has_other_name = likeness.swaps_names(was, text, now, body)
+        elif new.file or self.is_plainly_same(new, old):
+            has_other_name = is_named and likeness.are_other_names(name, new.name)
+        else:
             return not likeness.is_respelled(name, new.name)
-        text, _ = self._old_text(new, old)
-        return likeness.is_filled_in_again(
-            "" if says_nothing(name) else name, text, new.name, new.version.body
-        )
+        return likeness.is_filled_in_again(text, body, has_other_name=has_other_name)
 
     def is_moved_namesake(self, new: Arrival, old: Record) -> bool:
         """Of two files with one name in folders that hold much the same."""

@@ -190,6 +190,8 @@ def same_name_and_text_lives_on(matcher: Matcher) -> Pairs:
     for new, old in matcher.best_first(dict.fromkeys(namesakes)):
         if evidence.is_series(new, old) or new.key == old.key:
             continue
+        if new.file and evidence.may_be_another_subject(new, old):
+            continue
         likeness = evidence.likeness(new, old)
         lives_on = likeness.is_alike or (likeness.shared and evidence.has_grown(new, old))
         is_slight = bool(new.file) and not (new.title == old.title and likeness.is_long)

@@ -12,7 +12,7 @@ from typing import Final, NamedTuple
 
 _COMPARED_ENDS: Final = 10_000  # characters at each end of a long text
 _LONG: Final = 20  # pairs of words; two notes do not share so many by chance
-_LONGEST_FORM: Final = 80  # pairs of words that a template may supply
+_LONGEST_FORM: Final = 2000  # pairs of words; a longer text is no blank form
 
 _HEADING: Final = re.compile(r"^#++ .*+", re.MULTILINE)
 _TICK: Final = re.compile(r"\[[xX]\]")
@@ -95,19 +95,30 @@ def is_series(old: str, new: str) -> bool:
     return old != new and _without_numbers(old) == _without_numbers(new)
 
 
-def is_filled_in_again(old_name: str, old: str, new_name: str, new: str) -> bool:
-    """Whether they may be one form, filled in for two subjects that their names tell."""
+def is_filled_in_again(old: str, new: str, *, has_other_name: bool) -> bool:
+    """Whether they may be one form, however long, filled in for two subjects."""
     old, new = (_HEADING.sub("", text) for text in (old, new))
-    if not (lost := "\n".join(set(old.split("\n")) - set(new.split("\n"))).strip()):
+    old_lines, new_lines = (set(map(str.strip, text.split("\n"))) - {""} for text in (old, new))
+    if old_lines <= new_lines:
         return False
-    was, now, old_words, new_words = (
-        set(_WORD.findall(text.casefold())) for text in (old_name, new_name, old, new)
-    )
-    if (was - now) & (old_words - new_words) and (now - was) & (new_words - old_words):
+    if has_other_name:
         return True
-    lost_words = set(_WORD.findall(lost.casefold()))
-    is_replaced = 2 * len(lost_words & new_words) < len(lost_words)
-    return (is_replaced or bool(was and not was & now)) and len(word_pairs(old)) < _LONGEST_FORM
+    kept = word_pairs(new)
+    if new_lines <= old_lines and len(kept) > _LONGEST_FORM:
+        return False
+    changed = (own_words(line, ()) for line in old_lines - new_lines)
+    return any(2 * len(pairs & kept) < len(pairs) for pairs in changed)
+
+
+def are_other_names(old: str, new: str) -> bool:
+    """Whether each has a word of its own, as "Call with Ana" and "Call with Ben" do."""
+    return bool(_words(old) - _words(new) and _words(new) - _words(old))
+
+
+def swaps_names(old_name: str, old: str, new_name: str, new: str) -> bool:
+    """Whether each text has a word of its own name, and the other text and name lack it."""
+    was, now, old_words, new_words = map(_words, (old_name, new_name, old, new))
+    return bool((was - now) & (old_words - new_words) and (now - was) & (new_words - old_words))
 
 
 def is_respelled(old: str, new: str) -> bool:
@@ -119,6 +130,10 @@ def is_respelled(old: str, new: str) -> bool:
 def is_series_of_names(old: str, new: str) -> bool:
     """A number in front, as in "02 Setup", only puts the same name in another place."""
     return is_series(_POSITION.sub("", old), _POSITION.sub("", new))
+
+
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(text.casefold()))
 
 
 def _without_numbers(text: str) -> str:

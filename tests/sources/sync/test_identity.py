@@ -427,6 +427,31 @@ def test_a_short_text_a_form_filled_in_again_or_a_merge_is_a_question(vault, old
     assert vault.questions() == ["renamed"] and vault.texts() == sorted(old.values())
 
 
+@pytest.mark.parametrize("paragraphs", [6, 300])
+@pytest.mark.parametrize(
+    ("old", "before", "new", "after"),
+    [
+        ("Plumber", ERRAND, "Hiring", OTHER),
+        ("Untitled", ERRAND, "Hiring", OTHER),
+        ("Untitled", "Name of the client: Acme\n", "Call", "Name of the client: Globex\n"),
+        ("Call with Ana", ERRAND, "Call with Ben", ERRAND.replace("valve", "pipe")),
+        ("Plumber", ERRAND, "Hiring", ""),
+        ("acme/Kickoff", "We met Acme at noon.\n", "globex/Kickoff", "We met Globex at noon.\n"),
+        ("home/Kickoff", ERRAND, "work/Kickoff", OTHER),
+    ],
+    ids=["named", "untitled", "a label", "one word", "still blank", "folders named", "folders"],
+)
+def test_a_long_template_that_no_neighbour_shares_is_a_question(
+    vault, paragraphs, old, before, new, after
+):
+    template = prose("a template", paragraphs)
+    vault.save(f"{old}.md", template + before)
+    vault.sync()
+    vault.move(f"{old}.md", f"{new}.md", template + after)
+    vault.sync()
+    assert (vault.questions(), vault.texts()) == (["renamed"], [template + before])
+
+
 @pytest.mark.parametrize("name", ["Untitled.md", "Globex.md"])
 def test_a_later_note_from_the_template_of_an_untitled_one_is_a_question(vault, name):
     first = vault.save("Untitled.md", MEETING.format("Notes", "Acme"))
