@@ -22,6 +22,7 @@ _KEY: Final = 8  # bytes of a mark that stand for the block
 _CONTEXT: Final = 4  # and for all that it stands under
 _MARK: Final = _KEY + _CONTEXT
 _SHORT_PARAGRAPH: Final = 3  # lines; such a one is always written whole
+_LONGEST_PARAGRAPH: Final = 40  # lines of wrapped prose
 
 _CJK: Final = r"[\u2e80-\u9fff\uf900-\ufaff\uff00-\uffef]"
 _SPACE_BESIDE_CJK: Final = re.compile(rf"(?<={_CJK}) | (?={_CJK})")  # a wrap, or a linter's
@@ -31,6 +32,8 @@ _APP_MARKS: Final = re.compile(
 )
 _CELL_BORDER: Final = re.compile(r"\s*\|\s*")
 _MATH_FENCE: Final = re.compile(r"^\$\$[ \t]*(\n(?:(?!```|~~~|\$\$).*\n)*?)\$\$[ \t]*$", re.M)
+_SENTENCE_END: Final = re.compile(r"[.!?:;。！？：；][)\"'*_”’）]*\s*$")
+_FIRST_LETTER: Final = re.compile(r"""[\s>`*("“]*+(?!\w+://)([^\W\d_]?)""")
 _NO_WORDS: Final = re.compile(r"[\s>]*(?:[-*+]|\d+[.)])?\s*")
 _CANNOT_INTERRUPT: Final = re.compile(r"[\s>]*(?!1[.)])\d+[.)]")
 _LEAVES: Final = {
@@ -132,10 +135,11 @@ class Markdown:
     ) -> Selection:
         selection = {}
         for block in blocks:
-            numbers = list(range(block.start, block.end))
+            numbers = range(block.start, block.end)
             if new := [number for number in numbers if number not in known_lines]:
-                is_prose = not by_line and _is_prose(self.lines[block.start : block.end])
-                selection[block] = numbers if is_prose else new
+                is_short = len(numbers) <= _SHORT_PARAGRAPH
+                whole = list(numbers) if is_short else self._whole_sentences(block, new)
+                selection[block] = new if by_line else whole
         return selection if any(block.kind != "rule" for block in selection) else {}
 
     def excerpt(self, selection: Selection, withheld: Container[bytes] = ()) -> str:
@@ -143,11 +147,11 @@ class Markdown:
         shown = dict(selection)
         for block, numbers in selection.items():
             if block.kind == "item" and block.start not in numbers:
-                shown[block] = [block.start, *numbers]
+                shown[block] = self._whole_sentences(block, [block.start, *numbers])
             parent = block.parent
             while parent and parent not in shown:
                 if parent.key not in withheld:
-                    shown[parent] = self._as_context(parent)
+                    shown[parent] = self._whole_sentences(parent, [parent.start])
                 parent = parent.parent
         lines: list[str] = []
         previous = None
@@ -166,9 +170,19 @@ class Markdown:
         last = self.blocks[-1]
         return last in selection and selection[last][-1] == last.end - 1 and not last.missing_fence
 
-    def _as_context(self, block: Block) -> list[int]:
-        is_cut = block.line_keys and not _is_wrapped(self.lines[block.start : block.end])
-        return [block.start] if is_cut else list(range(block.start, block.end))
+    def _whole_sentences(self, block: Block, numbers: list[int]) -> list[int]:
+        """These lines of a block, and those that they cannot be read without."""
+        if not block.line_keys:
+            return list(range(block.start, block.end))
+        lines = self.lines[block.start : block.end]
+        if not _is_wrapped(lines):  # each line stands alone, as in a log
+            return numbers
+        runs = [[block.start]]
+        for number, pair in enumerate(pairwise(lines), block.start + 1):
+            if _is_break(*pair):
+                runs.append([])
+            runs[-1].append(number)
+        return [number for run in runs if set(run) & set(numbers) for number in run]
 
     def _between(self, previous: Block, block: Block) -> str | None:
         """The blank line, if any, that keeps two blocks apart as they were."""
@@ -321,19 +335,29 @@ def _lines_in(content: str) -> list[str]:
     return content.removesuffix("\n").split("\n") if content else []
 
 
-def _is_prose(lines: list[str]) -> bool:
-    """Otherwise each line stands alone, as in a log, and only those that changed are written."""
-    return len(lines) <= _SHORT_PARAGRAPH or _is_wrapped(lines)
+def _is_break(line: str, following: str) -> bool:
+    """Whether a sentence ends with this line."""
+    return bool(_SENTENCE_END.search(line)) and not _first_letter(following).islower()
 
 
 def _is_wrapped(lines: list[str]) -> bool:
-    """Whether most lines fill the width and run on into the next."""
-    width = max(map(len, lines))
+    """Whether most lines that end no sentence fill the width and run on into the next."""
+    if len(lines) > _LONGEST_PARAGRAPH or not (
+        unended := [pair for pair in pairwise(lines) if not _is_break(*pair)]
+    ):
+        return False
+    width = sorted(len(line) for line, _ in unended)[len(unended) // 2]
     run_on = sum(
         len(line) > 0.6 * width
-        and line.rstrip()[-1:] not in ".!?:;。！？：；"
-        and (first := following.lstrip("> \t")[:1]).isalpha()
+        and not _SENTENCE_END.search(line)
+        and bool(first := _first_letter(following))
         and not first.isupper()
-        for line, following in pairwise(lines)
+        for line, following in unended
     )
-    return 30 <= width <= 130 and len(lines) <= 40 and 2 * run_on >= len(lines) - 1
+    return 30 <= width <= 160 and 2 * run_on >= len(unended)
+
+
+def _first_letter(line: str) -> str:
+    """Empty if it starts with anything but a word."""
+    found = _FIRST_LETTER.match(line)
+    return found[1] if found else ""

@@ -17,8 +17,27 @@ WRAPPED = (
 )
 LOG = "".join(f"09:0{minute} checked\n" for minute in range(8))
 FIELDS = "---\nupdated: {}\n---\n- one\n"
+FIRST = (
+    "The client has the methods of a queue, and these are its own:\n`wait`, `close` and `ping`.\n"
+)
+RETRIES = (
+    "A request waits for its reply, and after a cut it is tried again\n"
+    "`retries` times, {} seconds apart. A job gets a key, so that a\n"
+    "second try cannot double it.\n"
+)
+LAST = "Proxy variables in the environment are ignored, as are those of\n`curl` and `wget`.\n"
 
 EDITS = {
+    "a sentence of a long paragraph": (
+        FIRST + RETRIES.format(5) + LAST,
+        FIRST + RETRIES.format(9) + LAST,
+        RETRIES.format(9),
+    ),
+    "under a wrapped item": (
+        f"- {RETRIES.format(5)}{LAST}  - one\n\nEnd.\n",
+        f"- {RETRIES.format(5)}{LAST}  - two\n\nEnd.\n",
+        f"- {RETRIES.format(5)}  - two\n",
+    ),
     "a box ticked": (
         BOXES,
         BOXES.replace("[ ] thing 7\n", "[x] thing 7\n"),
