@@ -21,7 +21,7 @@ from rooqi_queue.sources import ingest as scans
 from rooqi_queue.sources.registry import jobs_from
 from rooqi_queue.sources.scan import Occasion
 from rooqi_queue.sources.sync.memory import start_afresh_if_forgotten
-from rooqi_queue.worker.reports import approvals_left
+from rooqi_queue.worker.lanes import approvals_left
 
 
 def ingest(
@@ -93,7 +93,7 @@ def _run(
     if not dry_run:
         report = work(journal)
         with journal.reading():
-            report.approvals_left = approvals_left(journal, config.bridge.mcp)
+            report.approvals_left = approvals_left(journal, config.bridge)
         return report
     with scans.dry_run_copy(journal) as copy:
         with copy.reading():

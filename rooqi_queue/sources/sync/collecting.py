@@ -5,8 +5,8 @@ from itertools import count
 from rooqi_queue.core.errors import InputError
 from rooqi_queue.core.messages import msg
 from rooqi_queue.core.states import State
-from rooqi_queue.journal.queries.resolve_id import job_with_key, note_named
 from rooqi_queue.journal.store import Journal
+from rooqi_queue.queueing.resolve_id import job_with_key, note_named
 
 
 def attached_note(journal: Journal, name: str) -> str | None:

@@ -18,6 +18,7 @@ from rooqi_queue.sources.sync.memory import History
 from rooqi_queue.sources.sync.updates import (
     UPDATED_LINE,
     Baseline,
+    Version,
     Write,
     update_prefix,
     write_changes,
@@ -41,7 +42,8 @@ def update_for(
 
     If not, the two may only be of different ages, so whatever the note has is not written again.
     """
-    synced, text = history.synced, new.version.text
+    version = Version(new.item.continued(history.text)) if new.item.continued else new.version
+    synced, text = history.synced, version.text
     assert synced is not None
     outline = cache(lambda: history.outline(text))
 
@@ -56,7 +58,7 @@ def update_for(
         synced = replace(synced, in_step=False)
     withheld = _withheld_headings(history) if any(cancelled) else set()
     baseline = Baseline(synced, outline, select, withheld, is_own)
-    return write_changes(baseline, new.item, new.version, source, day)
+    return write_changes(baseline, new.item, version, source, day)
 
 
 def about_rival(
