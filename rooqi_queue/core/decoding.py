@@ -21,7 +21,8 @@ class Guess(NamedTuple):
 
 class Decoded(NamedTuple):
     text: str
-    doubt: Message | None = None  # why the text may be wrong
+    doubt: Message | None  # why the text may be wrong
+    encoding: str
 
 
 def guess_encoding(data: bytes) -> Guess:
@@ -63,12 +64,12 @@ def decode(data: bytes, encoding: str | None = None) -> Decoded:
         text, doubt = data.decode(guess.encoding, "replace"), damaged_as(guess.encoding)
     if "\0" in text:
         raise InputError(msg("It holds binary data (NUL characters), not text."))
-    return Decoded(text.removeprefix("\ufeff"), doubt)
+    return Decoded(text.removeprefix("\ufeff"), doubt, guess.encoding)
 
 
 def decode_text(data: bytes, encoding: str | None = None) -> str:
     """As `decode`, for a caller that cannot hold a job: a doubt is an error."""
-    text, doubt = decode(data, encoding)
+    text, doubt, _ = decode(data, encoding)
     if doubt:
         raise InputError(doubt)
     return text

@@ -57,7 +57,7 @@ class Member:
 
     def decoded(self, limit: int, encoding: str | None) -> tuple[str, Doubt | None]:
         """Its text with LF line ends, and any doubt that it was read rightly."""
-        text, doubt = decode(self.read(limit), encoding)
+        text, doubt, _ = decode(self.read(limit), encoding)
         question = Doubt("encoding", about(str(self.path), doubt)) if doubt else None
         return normalise_newlines(text), question
 

@@ -34,8 +34,7 @@ class Kind(NamedTuple):
 FOLDER: Final = Kind("folder", (".md", ".markdown", ".txt"))
 TABLE: Final = Kind("table", (".csv", ".tsv", ".jsonl", ".ndjson", ".json", ".xlsx"))
 FEED: Final = Kind("feed", (".xml", ".rss", ".atom", ".rdf"), is_complete=False)
-PAGE: Final = Kind("page", (".html", ".htm", ".xhtml"))
-DOCX: Final = Kind("docx", (".docx",))
+PAGE: Final = Kind("page", (".html", ".htm", ".xhtml", ".docx"))
 EVERNOTE: Final = Kind("evernote", (".enex", ".notes"), is_complete=False, is_export=True)
 KINDLE: Final = Kind("kindle", (), is_complete=False, is_export=True)
 ARCHIVE: Final = Kind(
@@ -44,16 +43,7 @@ ARCHIVE: Final = Kind(
     is_complete=False,
     is_export=True,
 )
-KINDS: Final = (
-    FOLDER,
-    TABLE,
-    FEED,
-    PAGE,
-    DOCX,
-    EVERNOTE,
-    KINDLE,
-    ARCHIVE,
-)
+KINDS: Final = (FOLDER, TABLE, FEED, PAGE, EVERNOTE, KINDLE, ARCHIVE)
 
 # Near the top, a line such as "- Your Highlight … | Added on 1 May 2023", and then the rule.
 _CLIPPING = re.compile(rb"(?:.*+\n){1,6}?\s*+- [^|\n]*+\|.*?20\d\d.*+\n(?:.*+\n)*?[ \t]*={10}(?!=)")

@@ -25,6 +25,7 @@ from rooqi_queue.sources.kinds import (
 )
 from rooqi_queue.sources.patterns import Patterns
 
+_WORD_LOCK = re.compile(r"~\$.*\.docx", re.I)
 _UNIQUE_ID = re.compile(r"(notion|bear|evernote):.+|.{32,}")
 
 
@@ -81,12 +82,9 @@ class _Export:
             yield note.from_bytes(
                 data, key, settings, member.modified, apps=self.apps, path=str(path)
             )
-        elif member.suffix in PAGE.suffixes:
-            yield _keyed(page.from_member(member, settings), key)
-        elif member.suffix == ".docx" and not path.name.startswith("~$"):
-            from rooqi_queue.sources.kinds import docx
-
-            yield _keyed(docx.from_member(member), key)
+        elif member.suffix in PAGE.suffixes and not _WORD_LOCK.fullmatch(path.name):
+            entry = page.from_member(member, settings)
+            yield replace(entry, key=key) if isinstance(entry, Item) else entry
         else:
             yield LeftOut(key, "unsupported")
 
@@ -125,10 +123,6 @@ class _Export:
 
 def _prefix(folder: PurePosixPath) -> str:
     return "".join(f"{part}/" for part in folder.parts)
-
-
-def _keyed(entry: Entry, key: str) -> Entry:
-    return replace(entry, key=key) if isinstance(entry, Item) else entry
 
 
 def _finished(item: Item, archive: Path) -> Item:

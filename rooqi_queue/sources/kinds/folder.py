@@ -20,7 +20,7 @@ from rooqi_queue.files import about, downloaded_name, normal_name, read_bytes, w
 from rooqi_queue.note_files import SAVED, SavedNames
 from rooqi_queue.sources import clutter
 from rooqi_queue.sources.items import MAX_NOTE_BYTES, Entry, Item, LeftOut, NoteFile, Problem
-from rooqi_queue.sources.kinds import FOLDER, kind_of, note
+from rooqi_queue.sources.kinds import FOLDER, note
 from rooqi_queue.sources.patterns import Patterns
 
 # These are read only if `include` names them, since a folder of notes often has saved pages too.
@@ -178,10 +178,9 @@ def _read_note(
 
 
 def _read_document(settings: SourceSettings, file: NoteFile) -> Entry:
-    kind = kind_of(Path(file.path))
-    found = next(kind.read(Path(file.path), settings), None) if kind else None
-    if found is None or isinstance(found, NoteFile):
-        return LeftOut(file.key, "unsupported")
+    from rooqi_queue.sources.kinds import page
+
+    [found] = page.read(Path(file.path), settings)
     if isinstance(found, Item):
         return replace(found, key=file.key, place=file.key)
     return replace(found, place=file.key)

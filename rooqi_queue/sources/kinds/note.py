@@ -42,7 +42,7 @@ def from_bytes(
     A note that `is_named` by the user is taken even if it is clutter.
     """
     try:
-        text, doubt = decode(data, settings.encoding)
+        text, doubt, encoding = decode(data, settings.encoding)
         text = normalise_newlines(text)
         if len(data) > MAX_NOTE_BYTES // 3 and len(text.encode()) > MAX_NOTE_BYTES:
             raise InputError(over_the_limit(MAX_NOTE_BYTES))  # it has grown, as UTF-8
@@ -64,14 +64,14 @@ def from_bytes(
     folder, stem = _folder_and_stem(path or key)
     name = stem if is_named else clutter.without_conflict_mark(stem)
     is_conflict_copy |= name != stem
-    if apps.logseq_date_format and settings.title_from == "app":
-        name = titles.logseq_name(name, apps.logseq_date_format)
-    if settings.title_from == "app" and (page_title := _LOGSEQ_TITLE.match(text)):
-        declared = page_title[1]
-    body = text[front_matter.end :]
-    title_from = settings.title_from
-    if apps.is_zettlr and title_from == "app" and body.lstrip().startswith("# "):
-        title_from = "heading"
+    body, title_from = text[front_matter.end :], settings.title_from
+    if title_from == "app":
+        if apps.logseq_date_format:
+            name = titles.logseq_name(name, apps.logseq_date_format)
+        if page_title := _LOGSEQ_TITLE.match(text):
+            declared = page_title[1]
+        if apps.is_zettlr and body.lstrip().startswith("# "):
+            title_from = "heading"
     item = Item(
         key=key,
         title=titles.note_title(name, folder, declared, body, title_from),
@@ -83,7 +83,7 @@ def from_bytes(
         is_conflict_copy=is_conflict_copy,
         attachments=_count_linked_files(body),
     )
-    if settings.encoding or "\ufffd" not in data.decode(errors="replace"):  # it is UTF-8
+    if settings.encoding or (encoding.startswith("utf-8") and not doubt):
         return item
     return replace(item, earlier=lambda: replace(item, text=earlier.text_of(data), doubt=None))
 
@@ -102,7 +102,7 @@ def _folder_and_stem(path: str) -> tuple[str, str]:
 
 
 def _sure_id(front_matter: FrontMatter) -> str | None:
-    ids = (front_matter.get(name).strip() for name in _ID_FIELDS)
+    ids = (front_matter.get(name).strip() for name in _ID_FIELDS if name in front_matter)
     return next((found for found in ids if found and not _UNFILLED_ID.search(found)), None)
 
 

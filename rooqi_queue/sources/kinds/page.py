@@ -1,4 +1,4 @@
-"""A saved web page, or any HTML file, as one note."""
+"""A saved web page, any HTML file or a Word document, as one note."""
 
 import re
 from collections.abc import Iterator
@@ -21,14 +21,26 @@ _CHARSET_TAG = re.compile(r"<meta[^<>]*charset[^<>]*", re.IGNORECASE)
 
 
 def read(path: Path, settings: SourceSettings) -> Iterator[Entry]:
-    member = file_member(path)
-    try:
-        yield from_member(member, settings)
-    except InputError as error:
-        yield member.problem(error)
+    yield from_member(file_member(path), settings)
 
 
 def from_member(member: Member, settings: SourceSettings) -> Entry:
+    try:
+        return _from_word(member) if member.suffix == ".docx" else _from_html(member, settings)
+    except InputError as error:
+        return member.problem(error)
+
+
+def _from_word(member: Member) -> Entry:
+    from rooqi_queue.sources import docx
+
+    page = docx.load(member)
+    title = page.css_first("h1.title")
+    name = choose_title(title.text() if title else "", member.path.stem)
+    return document(member, name, html.render(page.body))
+
+
+def _from_html(member: Member, settings: SourceSettings) -> Entry:
     page, doubt = load(member, settings)
     for menu in reversed(page.css('nav, [role="navigation"]')):
         menu.decompose()

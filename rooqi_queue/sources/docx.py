@@ -1,25 +1,20 @@
-"""A Word document as one note, with its footnotes and comments."""
+"""A Word document as HTML, with its footnotes and comments."""
 
 import io
 import mimetypes
 import re
 import zipfile
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, Final
 from urllib.parse import quote
 
 import mammoth
+from selectolax.lexbor import LexborHTMLParser
 
-from rooqi_queue.config.sources import SourceSettings
 from rooqi_queue.core.errors import InputError
 from rooqi_queue.core.messages import msg
 from rooqi_queue.files import MEGABYTE, over_the_limit
 from rooqi_queue.sources import html
-from rooqi_queue.sources.archives import Member, file_member, open_zip
-from rooqi_queue.sources.items import Entry
-from rooqi_queue.sources.kinds.page import document
-from rooqi_queue.sources.titles import choose_title
+from rooqi_queue.sources.archives import Member, open_zip
 
 MAX_FILE_BYTES: Final = 256 * MEGABYTE
 MAX_TEXT_BYTES: Final = 32 * MEGABYTE
@@ -44,15 +39,7 @@ comment-reference => sup
 """
 
 
-def read(path: Path, settings: SourceSettings) -> Iterator[Entry]:
-    member = file_member(path)
-    try:
-        yield from_member(member)
-    except InputError as error:
-        yield member.problem(error)
-
-
-def from_member(member: Member) -> Entry:
+def load(member: Member) -> LexborHTMLParser:
     parts = _text_parts(member.read(MAX_FILE_BYTES))
     try:
         converted = mammoth.convert_to_html(
@@ -66,9 +53,7 @@ def from_member(member: Member) -> Entry:
     page = html.parse(converted.value)
     for link_back in page.css('li a[href*="note-ref-"], dd a[href*="comment-ref-"]'):
         link_back.decompose()
-    title = page.css_first("h1.title")
-    name = choose_title(title.text() if title else "", member.path.stem)
-    return document(member, name, html.render(page.body))
+    return page
 
 
 def _text_parts(data: bytes) -> io.BytesIO:
