@@ -41,7 +41,6 @@ _SAYS_NOTHING = re.compile(
 _UNFILLED = re.compile(r"\{\{.*\}\}|<%.*%>|untitled(?: \d+)?", re.I)  # as a template left it
 _LOGSEQ_JOURNAL = re.compile(r"(\d{4})_(\d\d)_(\d\d)")
 _DATE_CODE = re.compile(r"yyyy|M{1,4}|do|dd?|E{1,4}")
-_STRFTIME: Final = {"yyyy": "%Y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "dd": "%d", "EEEE": "%A"}
 
 
 def choose_title(*candidates: str) -> str:
@@ -150,9 +149,9 @@ def _letters(text: str) -> str:
 
 
 def _date_part(day: date, code: str) -> str:
-    if code == "do":
-        ending = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd", 31: "st"}
-        return f"{day.day}{ending.get(day.day, 'th')}"
-    if code in ("M", "d"):
-        return str(day.month if code == "M" else day.day)
-    return day.strftime(_STRFTIME.get(code, "%a"))
+    from babel.dates import format_date
+
+    if code != "do":
+        return format_date(day, code, "en")
+    ending = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd", 31: "st"}
+    return f"{day.day}{ending.get(day.day, 'th')}"

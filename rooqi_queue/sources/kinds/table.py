@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO, BinaryIO, Final
 
@@ -45,12 +45,11 @@ def read(path: Path, settings: SourceSettings) -> Iterator[Entry]:
             if settings.since is not None:
                 raise InputError(msg("Rows have no dates for `since`. Use `limit`."))
             rows = table.rows()
-            first = next(rows, None)
-            if first and table.is_grouped:
-                yield from _groups(chain([first], rows), path)
-                yield from table.left_out
+            rows = chain([*islice(rows, 1)], rows)  # the first shows whether they are grouped
+            if table.is_grouped:
+                yield from chain(_groups(rows, path), table.left_out)
                 return
-            _refuse_repeated_keys(chain([first] if first else [], rows))
+            _refuse_repeated_keys(rows)
         except InputError as error:
             raise InputError(msg("{cause} No row was queued.", cause=error.args[0])) from None
         earlier_rows = cache(partial(_earlier_rows, path, settings))
@@ -95,12 +94,7 @@ def _refuse_repeated_keys(rows: Iterable[_CheckedRow]) -> None:
 
 class _Table:
     def __init__(
-        self,
-        file: BinaryIO,
-        path: Path,
-        settings: SourceSettings,
-        *,
-        is_always_quoted: bool = False,
+        self, file: BinaryIO, path: Path, settings: SourceSettings, is_always_quoted: bool = False
     ) -> None:
         self._is_always_quoted = is_always_quoted
         self._file, self.suffix, self._settings = file, path.suffix.lower(), settings
@@ -113,7 +107,7 @@ class _Table:
     def rows(self) -> Iterator[_CheckedRow]:
         """Each row that has a title or a text."""
         layout_for = lru_cache(64)(partial(Layout, self._settings))
-        self.left_out = []
+        self.left_out.clear()
         for place, header, row in self._cells():
             try:
                 layout = layout_for(header)
