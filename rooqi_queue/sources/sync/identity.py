@@ -221,8 +221,10 @@ def long_text_plainly_the_same(matcher: Matcher) -> Pairs:
 
 
 def same_text_and_never_sent(matcher: Matcher) -> Pairs:
-    """A note that is held or cancelled follows its file, since that writes nothing."""
-    for new, old in _with_same_text(matcher):
+    """A note that is held or cancelled follows its file, whole or cut, as that writes nothing."""
+    found = {pair: matcher.evidence.likeness(*pair) for pair in matcher.similar()}
+    cut = [pair for pair, alike in found.items() if alike.is_plain and alike.shared == alike.new]
+    for new, old in chain(_with_same_text(matcher), cut):
         steps = matcher.evidence.history(old).steps
         states = {state for step, state in steps if step.is_whole}
         is_unsent = bool(states) and states <= {State.HELD, State.CANCELLED}
