@@ -10,10 +10,9 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from typer.main import get_command
 
 from rooqi_queue import Client, Config, Queue
-from rooqi_queue.cli import build_app
+from rooqi_queue.cli import cli
 from rooqi_queue.core.states import diagram
 from rooqi_queue.journal.schema import metadata
 from rooqi_queue.web.server import create_app
@@ -32,7 +31,8 @@ def fenced(text, language):
 
 
 def walk_commands(group, prefix=""):
-    for name, command in group.commands.items():
+    for name in group.list_commands(None):
+        command = group.get_command(None, name)
         if hasattr(command, "commands"):
             yield from walk_commands(command, f"{name} ")
         else:
@@ -41,7 +41,7 @@ def walk_commands(group, prefix=""):
 
 @pytest.fixture(scope="module")
 def commands():
-    return dict(walk_commands(get_command(build_app())))
+    return dict(walk_commands(cli))
 
 
 @pytest.fixture(scope="module")

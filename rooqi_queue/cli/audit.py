@@ -2,66 +2,71 @@
 
 import sys
 import time
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+from click import argument, command, option
 
-from rooqi_queue.cli.common import (
-    AsJson,
+from rooqi_queue.cli.options import (
+    PATH,
+    PATH_OR_NAME,
+    filter_options,
+    flag,
+    json_option,
+    several,
+    yes_flag,
+)
+from rooqi_queue.cli.session import session
+from rooqi_queue.cli.terminal import (
+    Lines,
+    confirm,
     counted,
+    exit_unless,
     one_line,
-    print_json,
-    print_table,
-    queue_of,
-    say,
-    session_of,
+    report,
     stop_on_signal,
+    table,
     warn,
 )
-from rooqi_queue.cli.filters import filtered
 from rooqi_queue.core.errors import InputError
-from rooqi_queue.results.audit import NoteFinding
+from rooqi_queue.results.audit import CommandFiles, Forgotten, NoteFinding, Replayed, Verification
 from rooqi_queue.results.filters import Filter, parse_moment
 
 if TYPE_CHECKING:
     from rooqi_queue.queue import Queue
 
-app = typer.Typer()
+choice_options = several(
+    argument("ids", nargs=-1, help="Jobs, documents or any other IDs that `show` takes."),
+    flag("--all", "everything", help="Everything that was written."),
+    filter_options,
+)
+caution_options = several(
+    flag("--dry-run", help="Only say what it would take."), yes_flag(help="Do not ask first.")
+)
 
 
-Ids = Annotated[
-    list[str] | None,
-    typer.Argument(help="Jobs, documents or any other IDs that `show` takes."),
-]
-Everything = Annotated[bool, typer.Option("--all", help="Everything that was written.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Only say what it would take.")]
-
-
-def _existing_queue(context: typer.Context) -> "Queue":
+def _existing_queue() -> "Queue":
     """A journal that was lost must not pass as intact or erased, nor replace its own backup."""
-    if not (path := session_of(context).config.journal_path).exists():
+    if not (path := session().config.journal_path).exists():
         raise InputError(f"There is no journal at {path}. Check journal.path, or run `restore`.")
-    return queue_of(context)
+    return session().queue
 
 
-@app.command()
-@filtered
-def verify(
-    context: typer.Context,
+@command()
+@option("--head", metavar="HASH", help="A head printed earlier, to check too.")
+@flag("--remote", help="Read the chosen notes back from RooQi.")
+@choice_options
+@caution_options
+@json_option
+def verify_command(
+    ids: tuple[str, ...],
     where: Filter,
-    ids: Ids = None,
-    head: Annotated[
-        str | None, typer.Option(metavar="HASH", help="A head printed earlier, to check too.")
-    ] = None,
-    remote: Annotated[
-        bool, typer.Option("--remote", help="Read the chosen notes back from RooQi.")
-    ] = False,
-    everything: Everything = False,
-    dry_run: DryRun = False,
-    yes: Yes = False,
-    as_json: AsJson = False,
+    head: str | None,
+    remote: bool,
+    everything: bool,
+    dry_run: bool,
+    yes: bool,
 ) -> None:
     """Check the journal, or the notes in RooQi.
 
@@ -69,37 +74,34 @@ def verify(
     then reads notes back from RooQi, which costs approvals. It exits with 1 if the journal differs,
     or if a note is edited, not visible or unchecked.
     """
-    if not remote and (ids or everything or dry_run or not where.is_empty):
+    is_narrowed = bool(ids) or not where.is_empty
+    if not remote and (is_narrowed or everything or dry_run):
         raise InputError("IDs, filters, --all and --dry-run go with --remote.")
-    queue = _existing_queue(context)
-    result = queue.verify(head)
+    result = _existing_queue().verify(head)
     if remote and result.ok:
-        everything = everything or (not ids and where.is_empty)
-        return _verify_remote(queue, ids or [], where, everything, dry_run, yes, as_json)
-    if as_json:
-        print_json(result)
-    elif result.ok:
-        counts = (result.events, "event"), (result.operations, "operation"), (result.texts, "text")
-        forgotten = f" ({result.forgotten_texts:,} forgotten)" if result.forgotten_texts else ""
-        say(f"The journal is intact: {', '.join(counted(*count) for count in counts)}{forgotten}.")
-        say(f"Head: {result.head}")
-        say("Keep the head somewhere else; `rooqi-queue verify --head HASH` checks against it.")
+        _verify_remote(ids, where, everything or not is_narrowed, dry_run=dry_run, yes=yes)
     else:
-        say(f"The check failed. {result.difference}")
-        say("Nothing was changed. `rooqi-queue restore BACKUP` brings back a sound journal.")
-    raise typer.Exit(0 if result.ok else 1)
+        report(result, _verification_in_words(result))
+        exit_unless(result.ok)
+
+
+def _verification_in_words(result: Verification) -> Lines:
+    if not result.ok:
+        yield f"The check failed. {result.difference}"
+        yield "Nothing was changed. `rooqi-queue restore BACKUP` brings back a sound journal."
+        return
+    counts = (result.events, "event"), (result.operations, "operation"), (result.texts, "text")
+    forgotten = f" ({result.forgotten_texts:,} forgotten)" if result.forgotten_texts else ""
+    yield f"The journal is intact: {', '.join(counted(*count) for count in counts)}{forgotten}."
+    yield f"Head: {result.head}"
+    yield "Keep the head somewhere else; `rooqi-queue verify --head HASH` checks against it."
 
 
 def _verify_remote(
-    queue: "Queue",
-    ids: list[str],
-    where: Filter,
-    everything: bool,
-    dry_run: bool,
-    yes: bool,
-    as_json: bool,
+    ids: tuple[str, ...], where: Filter, everything: bool, *, dry_run: bool, yes: bool
 ) -> None:
-    check = queue.verify_remote(*ids, where=where, everything=everything, dry_run=True)
+    verify = partial(session().queue.verify_remote, *ids, where=where, everything=everything)
+    check = verify(dry_run=True)
     count = sum(note.finding is NoteFinding.UNCHECKED for note in check.notes)
     cost = 1 if check.most_approvals <= count else count  # on the MCP lane, they share one
     more = "more if RooQi ends it early" if cost < count else "one more if a note is not visible"
@@ -110,37 +112,27 @@ def _verify_remote(
     )
     if count and not dry_run:
         if not yes and sys.stdin.isatty():
-            typer.confirm("Go on?", abort=True, err=True)
+            confirm("Go on?", otherwise="Nothing was read back.")
         with stop_on_signal() as stop:
-            check = queue.verify_remote(*ids, where=where, everything=everything, stop=stop)
-    if as_json:
-        print_json(check)
-    elif check.notes:
-        rows = [(note.finding, note.document, note.title, note.detail) for note in check.notes]
-        print_table(("finding", "document", "title", "detail"), rows)
+            check = verify(stop=stop)
+    rows = [(note.finding, note.document, note.title, note.detail) for note in check.notes]
+    report(check, table(("finding", "document", "title", "detail"), rows) if rows else [])
     if check.stopped:
         warn(f"{check.stopped} Nothing was written; run the command again for the rest.")
-    raise typer.Exit(0 if check.ok or dry_run else 1)
+    exit_unless(check.ok or dry_run)
 
 
-def _say_left_out(reasons: dict[str, int]) -> None:
-    for reason, count in reasons.items():
-        if count:
-            say(f"Left out {counted(count, 'request')}: {reason}.")
-
-
-@app.command()
-@filtered
-def replay(
-    context: typer.Context,
-    where: Filter,
-    ids: Ids = None,
-    everything: Everything = False,
-    commands: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Queue nothing; write files for `rooqi run < file`."),
-    ] = None,
-    as_json: AsJson = False,
+@command()
+@option(
+    "--commands",
+    type=PATH,
+    metavar="DIR",
+    help="Queue nothing; write files for `rooqi run < file`.",
+)
+@choice_options
+@json_option
+def replay_command(
+    ids: tuple[str, ...], where: Filter, everything: bool, commands: Path | None
 ) -> None:
     """Queue past writes again, to rebuild what RooQi lacks.
 
@@ -151,114 +143,111 @@ def replay(
     run in order. They hold the recorded versions, so they fit only a library that arrives at the
     same ones.
     """
-    queue = _existing_queue(context)
-    if commands is not None:
-        written = queue.replay_commands(commands, *ids or (), where=where, everything=everything)
-        if as_json:
-            return print_json(written)
-        files, requests = counted(len(written.files), "file"), counted(written.requests, "request")
-        say(f"Wrote {files} with {requests} to {commands}. Nothing was queued.")
-        say("In order: `rooqi run < N-run.json`, or `rooqi pdf < N-pdf.json`.")
-        return _say_left_out({"forgotten": written.forgotten, "never sent": written.never_sent})
-    replayed = queue.replay(*ids or (), where=where, everything=everything)
-    if as_json:
-        return print_json(replayed)
+    if commands is None:
+        replayed = _existing_queue().replay(*ids, where=where, everything=everything)
+        report(replayed, _replay_in_words(replayed))
+    else:
+        saved = _existing_queue().replay_commands(
+            commands, *ids, where=where, everything=everything
+        )
+        report(saved, _command_files_in_words(saved, commands))
+
+
+def _replay_in_words(replayed: Replayed) -> Lines:
     if replayed.requests:
-        say(
+        approvals = counted(session().queue.status().approvals_left, "approval")
+        yield (
             f"Queued {counted(replayed.requests, 'request')} again, for "
-            f"{counted(replayed.documents, 'document')}. Run `rooqi-queue drain`."
+            f"{counted(replayed.documents, 'document')}. "
+            f"`rooqi-queue drain` will take about {approvals}."
         )
     elif replayed.forgotten or replayed.already_waiting:
-        say("Nothing was queued.")
+        yield "Nothing was queued."
     else:
-        say("Nothing was queued: a replay takes only writes that are done.")
-    return _say_left_out(
-        {"forgotten": replayed.forgotten, "already being replayed": replayed.already_waiting}
-    )
+        yield "Nothing was queued: a replay takes only writes that are done."
+    yield from _left_out(replayed.forgotten, "forgotten")
+    yield from _left_out(replayed.already_waiting, "already being replayed")
 
 
-@app.command()
-def forget(
-    context: typer.Context,
-    ids: Annotated[
-        list[str] | None,
-        typer.Argument(help="A document's UUID, or the number or key of any of its jobs."),
-    ] = None,
-    older_than: Annotated[
-        str | None,
-        typer.Option(metavar="AGE", help="Jobs that ended before this: 90d, or 2026-03-01."),
-    ] = None,
-    dry_run: DryRun = False,
-    yes: Yes = False,
-    as_json: AsJson = False,
-) -> None:
+def _command_files_in_words(saved: CommandFiles, folder: Path) -> Lines:
+    files, requests = counted(len(saved.files), "file"), counted(saved.requests, "request")
+    yield f"Wrote {files} with {requests} to {folder}. Nothing was queued."
+    yield "In order: `rooqi run < N-run.json`, or `rooqi pdf < N-pdf.json`."
+    yield from _left_out(saved.forgotten, "forgotten")
+    yield from _left_out(saved.never_sent, "never sent")
+
+
+def _left_out(count: int, reason: str) -> Lines:
+    if count:
+        yield f"Left out {counted(count, 'request')}: {reason}."
+
+
+@command()
+@argument("ids", nargs=-1, help="A document's UUID, or the number or key of any of its jobs.")
+@option("--older-than", metavar="AGE", help="Jobs that ended before this: 90d, or 2026-03-01.")
+@caution_options
+@json_option
+def forget_command(ids: tuple[str, ...], older_than: str | None, dry_run: bool, yes: bool) -> None:
     """Erase notes' text from the journal.
 
     Titles and file names go too, and RooQi keeps its own copy. A note with unfinished work is
     refused, or passed over with --older-than. A journal that `restore` set aside is deleted if it
     is too damaged to erase from.
     """
-    queue, names = _existing_queue(context), ids or []
+    queue = _existing_queue()
     before = None if older_than is None else parse_moment(older_than, time.time())
-    result = queue.forget(*names, before=before, dry_run=True)
-    if not dry_run:
-        if not yes:
-            subject = f"all that ended before {one_line(before)}" if before else ", ".join(names)
-            warn(
-                f"This erases {counted(result.texts, 'text')} of "
-                f"{counted(result.documents, 'document')} ({subject}) for good. They can no "
-                "longer be shown, searched or replayed. --yes skips this question."
-            )
-            for path in result.deleted:
-                warn(f"It also deletes {path}, a damaged journal that `restore` set aside.")
-            typer.confirm("Forget them?", abort=True, err=True)
-        result = queue.forget(*names, before=before)
-    if as_json:
-        return print_json(result)
-    say(
-        f"{'Would forget' if dry_run else 'Forgot'} {counted(result.texts, 'text')} of "
-        f"{counted(result.documents, 'document')}. "
+    if not (dry_run or yes):
+        doomed = queue.forget(*ids, before=before, dry_run=True)
+        subject = f"all that ended before {one_line(before)}" if before else ", ".join(ids)
+        warn(
+            f"This erases {_texts_of(doomed)} ({subject}) for good. They can no "
+            "longer be shown, searched or replayed. --yes skips this question."
+        )
+        for path in doomed.deleted:
+            warn(f"It also deletes {path}, a damaged journal that `restore` set aside.")
+        confirm("Forget them?", otherwise="Nothing was erased.")
+    result = queue.forget(*ids, before=before, dry_run=dry_run)
+    report(result, _forgotten_in_words(result, dry_run))
+
+
+def _texts_of(result: Forgotten) -> str:
+    return f"{counted(result.texts, 'text')} of {counted(result.documents, 'document')}"
+
+
+def _forgotten_in_words(result: Forgotten, dry_run: bool) -> Lines:
+    yield (
+        f"{'Would forget' if dry_run else 'Forgot'} {_texts_of(result)}. "
         "RooQi keeps its copy, as do exports and the backups that you made yourself."
     )
     for path in result.deleted:
-        say(f"{'Would delete' if dry_run else 'Deleted'} the damaged journal {path}.")
+        yield f"{'Would delete' if dry_run else 'Deleted'} the damaged journal {path}."
     for path in result.set_aside:
-        say(f"{path}, which `restore` set aside, could not be erased. Delete it.")
+        yield f"{path}, which `restore` set aside, could not be erased. Delete it."
     if result.unfinished:
-        say(
+        yield (
             f"Left alone: {counted(result.unfinished, 'document')} with unfinished work. "
             "Run `rooqi-queue drain`, then this again."
         )
-    return None
 
 
-@app.command()
-def backup(
-    context: typer.Context,
-    path: Annotated[str, typer.Argument(help="The file to write, or a folder to put it in.")],
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace that file.")] = False,
-    as_json: AsJson = False,
-) -> None:
+@command()
+@argument("path", type=PATH_OR_NAME, help="The file to write, or a folder to put it in.")
+@flag("--overwrite", help="Replace that file.")
+@json_option
+def backup_command(path: str, overwrite: bool) -> None:
     """Copy the journal, even while the worker runs.
 
     In a folder, the copy gets a dated name.
     """
-    result = _existing_queue(context).backup(path, overwrite=overwrite)
-    if as_json:
-        print_json(result)
-    else:
-        say(f"Backed up to {result.path} ({result.size:,} bytes).")
+    result = _existing_queue().backup(path, overwrite=overwrite)
+    report(result, f"Backed up to {result.path} ({result.size:,} bytes).")
 
 
-@app.command()
-def restore(
-    context: typer.Context,
-    path: Annotated[Path | None, typer.Argument(help="A backup, or a copy of the journal.")] = None,
-    afresh: Annotated[
-        bool, typer.Option("--afresh", help="Give up a lost journal, and start an empty one.")
-    ] = False,
-    as_json: AsJson = False,
-) -> None:
+@command()
+@argument("path", type=PATH, required=False, help="A backup, or a copy of the journal.")
+@flag("--afresh", help="Give up a lost journal, and start an empty one.")
+@json_option
+def restore_command(path: Path | None, afresh: bool) -> None:
     """Check a backup, and make it the journal.
 
     Stop `work` and `serve` first. A journal that is there is kept beside it. Afterwards, ingest
@@ -266,21 +255,16 @@ def restore(
     """
     from rooqi_queue.queue import Queue
 
-    journal = session_of(context).config.journal_path
+    journal = session().config.journal_path
     if afresh == (path is not None):
         raise InputError("Name a backup, or else give --afresh.")
     if path is None:
         Queue.start_afresh(journal)
-        if as_json:
-            print_json({"path": str(journal)})
-        else:
-            say(f"Started afresh at {journal}. What you queue or ingest again is written again.")
+        words = f"Started afresh at {journal}. What you queue or ingest again is written again."
+        report({"path": str(journal)}, words)
         return
     result = Queue.restore(path, journal)
-    if as_json:
-        print_json(result)
-        return
-    say(f"Restored {result.path}, with {counted(sum(result.jobs.values()), 'job')}.")
-    if result.replaced:
-        say(f"The journal that was there is now {result.replaced}. Delete it once all is well.")
-    say("Ingest your sources first, then run `rooqi-queue drain`.")
+    lines = [f"Restored {result.path}, with {counted(sum(result.jobs.values()), 'job')}."]
+    if old := result.replaced:
+        lines.append(f"The journal that was there is now {old}. Delete it once all is well.")
+    report(result, [*lines, "Ingest your sources first, then run `rooqi-queue drain`."])

@@ -1,35 +1,27 @@
 """`demo`."""
 
 import sys
+import webbrowser
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated
+from threading import Thread
 
-import typer
+from click import command, option
 
-from rooqi_queue.cli.common import say
-
-app = typer.Typer()
+from rooqi_queue.cli.options import PORT, flag
+from rooqi_queue.cli.terminal import exit_unless, say
 
 
 def _open_dashboard(address: str, link: str) -> None:
-    import webbrowser
-    from threading import Thread
-
     print(f"Serving sample data on {address} until Ctrl-C. Sign in at:\n{link}", flush=True)
     if sys.stdout.isatty():  # in a thread, since some browsers return only when closed
         Thread(target=webbrowser.open, args=(link,), daemon=True).start()
 
 
-@app.command()
-def demo(
-    serve: Annotated[
-        bool, typer.Option("--serve", help="Open the dashboard on sample data.")
-    ] = False,
-    port: Annotated[
-        int, typer.Option(min=0, max=65_535, help="For --serve. Default: a free one.")
-    ] = 0,
-) -> None:
+@command()
+@flag("--serve", help="Open the dashboard on sample data.")
+@option("--port", type=PORT, default=0, help="For --serve. 0 picks a free one.")
+def demo_command(serve: bool, port: int) -> None:
     """Watch notes survive a crash, on the simulator.
 
     It uses a scratch folder, and does not touch RooQi.
@@ -42,4 +34,4 @@ def demo(
         else:
             from rooqi_queue.demo.story import tell
 
-            raise typer.Exit(0 if tell(Path(folder), say) else 1)
+            exit_unless(tell(Path(folder), say))

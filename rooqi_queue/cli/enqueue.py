@@ -6,31 +6,35 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+from click import argument, command, option
 from msgspec import UNSET
 
-from rooqi_queue.cli.common import AsJson, Label, counted, print_json, queue_of, say
-from rooqi_queue.cli.review import say_held
+from rooqi_queue.cli.options import PATH, flag, json_option, provenance_options, several
+from rooqi_queue.cli.review import held_lines
+from rooqi_queue.cli.session import session
+from rooqi_queue.cli.terminal import Lines, counted, one_line, report, warn
 from rooqi_queue.core.decoding import decode_text, normalise_newlines
 from rooqi_queue.core.durations import parse_time
 from rooqi_queue.core.errors import InputError
-from rooqi_queue.core.jobs import MAX_SUBMISSION_BYTES, MAX_TEXT_BYTES, Append, Attach, Note
-from rooqi_queue.files import read_text
-from rooqi_queue.results.jobs import Receipt
+from rooqi_queue.core.jobs import MAX_SUBMISSION_BYTES, MAX_TEXT_BYTES, Append, Attach, Job, Note
+from rooqi_queue.files import MEGABYTE, read_text
+from rooqi_queue.results.jobs import Receipt, Status
 
-app = typer.Typer()
-
-Text = Annotated[str | None, typer.Option(help="The text.")]
-File = Annotated[Path | None, typer.Option(help="Take the text from a file; - is stdin.")]
-Encoding = Annotated[str | None, typer.Option(help="The text's encoding. Default: detected.")]
-Key = Annotated[str | None, typer.Option(help="Idempotency key: a repeat adds nothing.")]
-Hold = Annotated[bool, typer.Option("--hold", help="Send it only after `release`.")]
-Priority = Annotated[int, typer.Option(help="Higher goes first. Sources have -1.")]
-NotBefore = Annotated[
-    str | None, typer.Option(metavar="TIME", help="Wait until 2027-03-01T09:00, or for 2h.")
-]
+encoding_option = option("--encoding", help="The text's encoding. Default: detected.")
+hold_option = flag("--hold", help="Send it only after `release`.")
+text_options = several(
+    option("--text", help="The text."),
+    option("--file", type=PATH, help="Take the text from a file; - is stdin."),
+    encoding_option,
+)
+job_options = several(
+    option("--key", help="Idempotency key: a repeat adds nothing."),
+    option("--priority", default=0, help="Higher goes first. Sources have -1."),
+    option("--not-before", metavar="TIME", help="Wait until 2027-03-01T09:00, or for 2h."),
+)
+note_options = several(text_options, job_options, provenance_options(), hold_option, json_option)
 
 
 @contextmanager
@@ -47,7 +51,7 @@ def read_input(file: Path | None, limit: int, encoding: str | None = None) -> st
         return read_text(file, limit, encoding)
     data = sys.stdin.buffer.read(limit + 1) if sys.stdin else b""
     if len(data) > limit:
-        raise InputError(f"standard input is longer than the limit of {limit // 2**20} MB")
+        raise InputError(f"standard input is longer than the limit of {limit // MEGABYTE} MB")
     try:
         return normalise_newlines(decode_text(data, encoding))
     except InputError as error:
@@ -58,23 +62,29 @@ def name_of(file: Path) -> str:
     return "standard input" if str(file) == "-" else str(file)
 
 
-def _text(text: str | None, file: Path | None, encoding: str | None) -> str:
+def job_fields(not_before: str | None, **fields: Any) -> dict[str, Any]:
+    """A job's fields, from `job_options` and any others."""
+    if not_before is not None:
+        due = parse_time(not_before, time.time(), future=True)
+        fields["not_before"] = datetime.fromtimestamp(due, UTC)
+    return fields
+
+
+def _note_fields(
+    text: str | None, file: Path | None, encoding: str | None, **others: Any
+) -> dict[str, Any]:
     if text is not None and file is not None:
         raise InputError("give --text or --file, not both")
-    if text is not None:
-        return text
-    if file is None and sys.stdin and sys.stdin.isatty():
-        print("Type the text, then Ctrl-D:", file=sys.stderr)
-    return read_input(file, MAX_TEXT_BYTES, encoding)
+    if text is None:
+        if file is None and sys.stdin and sys.stdin.isatty():
+            warn("Type the text, then Ctrl-D:")
+        text = read_input(file, MAX_TEXT_BYTES, encoding)
+    return job_fields(text=text, **others)
 
 
-def moment_from(not_before: str | None) -> datetime | None:
-    if not_before is None:
-        return None
-    return datetime.fromtimestamp(parse_time(not_before, time.time(), future=True), UTC)
-
-
-def json_option(name: str, text: str) -> Any:
+def json_value(name: str, text: str | None) -> Any:
+    if text is None:
+        return UNSET
     from rooqi_queue.core.submission import json_values
 
     try:
@@ -84,151 +94,91 @@ def json_option(name: str, text: str) -> Any:
     return value
 
 
-def report(receipt: Receipt, as_json: bool) -> None:
-    if as_json:
-        print_json(receipt)
-    elif receipt.new and receipt.state == "held":
-        say(f"Held job {receipt.id}. `rooqi-queue release {receipt.id}` lets it be sent.")
-    elif receipt.new:
-        say(
+def _enqueue(job: Job) -> None:
+    receipt = session().queue.enqueue(job)
+    report(receipt, _receipt_in_words(receipt, job))
+
+
+def _receipt_in_words(receipt: Receipt, job: Job) -> str:
+    if receipt.new and receipt.state == "held":
+        return f"Held job {receipt.id}. `rooqi-queue release {receipt.id}` lets it be sent."
+    if receipt.new:
+        when = f" from {one_line(job.not_before)} on" if job.not_before else ""
+        return (
             f"Queued job {receipt.id}: {counted(receipt.requests, 'request')} for document "
-            f"{receipt.document}. `rooqi-queue drain` sends it."
+            f"{receipt.document}. `rooqi-queue drain` sends it{when}."
         )
-    elif receipt.state == "cancelled":
-        say(
+    if receipt.state == "cancelled":
+        return (
             f"Nothing was queued: that is job {receipt.id}, which you cancelled. "
             f"`rooqi-queue retry {receipt.id}` brings it back."
         )
-    else:
-        say(f"Already there: job {receipt.id} ({receipt.state}), for document {receipt.document}.")
+    return f"Already there: job {receipt.id} ({receipt.state}), for document {receipt.document}."
 
 
-def report_many(context: typer.Context, receipts: list[Receipt], as_json: bool) -> None:
-    new = sum(receipt.new for receipt in receipts)
-    status = queue_of(context).status()
-    approvals = status.approvals_left
-    if as_json:
-        known = len(receipts) - new
-        print_json({"new": new, "existing": known, "approvals_left": approvals, "jobs": receipts})
-        return
-    numbers = [receipt.id for receipt in receipts if receipt.new]
-    span = f" (job {numbers[0]}{f' to {numbers[-1]}' if new > 1 else ''})" if new else ""
-    say(f"Queued {counted(new, 'new job')}{span}; {len(receipts) - new:,} already there.")
-    say_held(queue_of(context))
-    if approvals:
-        say(f"`rooqi-queue drain` will take about {counted(approvals, 'approval')}.")
+def report_many(receipts: list[Receipt]) -> None:
+    new, status = [receipt.id for receipt in receipts if receipt.new], session().queue.status()
+    known = len(receipts) - len(new)
+    counts = {"new": len(new), "existing": known, "approvals_left": status.approvals_left}
+    report(counts | {"jobs": receipts}, _many_in_words(new, known, status))
+
+
+def _many_in_words(new: list[int], known: int, status: Status) -> Lines:
+    span = f" (job {new[0]}{f' to {new[-1]}' if len(new) > 1 else ''})" if new else ""
+    yield f"Queued {counted(len(new), 'new job')}{span}; {known:,} already there."
+    yield from held_lines(status.jobs)
+    if status.approvals_left:
+        yield f"`rooqi-queue drain` will take about {counted(status.approvals_left, 'approval')}."
     if status.hint:
-        say(status.hint)
+        yield status.hint
 
 
-@app.command()
-def add(
-    context: typer.Context,
-    title: Annotated[str, typer.Option(help="1 to 200 characters.")],
-    text: Text = None,
-    file: File = None,
-    encoding: Encoding = None,
-    key: Key = None,
-    priority: Priority = 0,
-    not_before: NotBefore = None,
-    provider: Label = None,
-    model: Label = None,
-    prompt_version: Label = None,
-    hold: Hold = False,
-    as_json: AsJson = False,
-) -> None:
+@command()
+@option("--title", required=True, help="1 to 200 characters.")
+@note_options
+@nothing_queued_on_error()
+def add_command(**options: Any) -> None:
     """Queue a new note.
 
     Its text comes from --text, --file or stdin. Without --key, each call makes another note.
     """
-    with nothing_queued_on_error():
-        note = Note(
-            title,
-            _text(text, file, encoding),
-            key=key,
-            priority=priority,
-            not_before=moment_from(not_before),
-            provider=provider,
-            model=model,
-            prompt_version=prompt_version,
-            hold=hold,
-        )
-        report(queue_of(context).enqueue(note), as_json)
+    _enqueue(Note(**_note_fields(**options)))
 
 
-@app.command()
-def append(
-    context: typer.Context,
-    document: Annotated[str, typer.Argument(help="A note's key, title or UUID.")],
-    text: Text = None,
-    file: File = None,
-    encoding: Encoding = None,
-    create: Annotated[bool, typer.Option("--create", help="Make the note on first use.")] = False,
-    title: Annotated[str | None, typer.Option(help="For --create. Default: the key.")] = None,
-    exact: Annotated[
-        bool, typer.Option("--exact", help="Add no line break before the text.")
-    ] = False,
-    expected_version: Annotated[
-        str | None, typer.Option(metavar="JSON", help="Write only onto this version.")
-    ] = None,
-    key: Key = None,
-    priority: Priority = 0,
-    not_before: NotBefore = None,
-    provider: Label = None,
-    model: Label = None,
-    prompt_version: Label = None,
-    hold: Hold = False,
-    as_json: AsJson = False,
-) -> None:
+@command()
+@argument("document", help="A note's key, title or UUID.")
+@flag("--create", help="Make the note on first use.")
+@option("--title", help="For --create. Default: the key.")
+@flag("--exact", help="Add no line break before the text.")
+@option("--expected-version", metavar="JSON", help="Write only onto this version.")
+@note_options
+@nothing_queued_on_error()
+def append_command(exact: bool, expected_version: str | None, **options: Any) -> None:
     """Queue text for the end of a note.
 
     The text comes from --text, --file or stdin, and starts on a line of its own. Without --key,
     each call appends it again.
     """
-    with nothing_queued_on_error():
-        job = Append(
-            document,
-            _text(text, file, encoding),
-            create=create,
-            title=title,
-            new_line=not exact,
-            expected_version=UNSET
-            if expected_version is None
-            else json_option("--expected-version", expected_version),
-            key=key,
-            priority=priority,
-            not_before=moment_from(not_before),
-            provider=provider,
-            model=model,
-            prompt_version=prompt_version,
-            hold=hold,
-        )
-        report(queue_of(context).enqueue(job), as_json)
+    version = json_value("--expected-version", expected_version)
+    _enqueue(Append(new_line=not exact, expected_version=version, **_note_fields(**options)))
 
 
-@app.command()
-def attach(
-    context: typer.Context,
-    key: Annotated[str, typer.Argument(help="The key to use from now on.")],
-    document: Annotated[str, typer.Argument(help="The note's UUID, from `list`.")],
-    as_json: AsJson = False,
-) -> None:
+@command()
+@argument("key", help="The key to use from now on.")
+@argument("document", help="The note's UUID, from `list`.")
+@json_option
+def attach_command(key: str, document: str) -> None:
     """Give a key to a note that already exists in RooQi."""
-    receipt = queue_of(context).enqueue(Attach(document, key=key))
-    if as_json:
-        print_json(receipt)
-    else:
-        say(f"The key {key} names the note {receipt.document}.")
+    receipt = session().queue.enqueue(Attach(document, key=key))
+    report(receipt, f"The key {key} names the note {receipt.document}.")
 
 
-@app.command()
-def submit(
-    context: typer.Context,
-    file: Annotated[Path, typer.Argument(help="The file, or - for stdin.")],
-    encoding: Encoding = None,
-    hold: Hold = False,
-    as_json: AsJson = False,
-) -> None:
+@command()
+@argument("file", type=PATH, help="The file, or - for stdin.")
+@encoding_option
+@hold_option
+@json_option
+def submit_command(file: Path, encoding: str | None, hold: bool) -> None:
     """Queue a file of jobs.
 
     It may be RooQi's own commands.json or pdf-commands.json, or jobs as JSON Lines or an array. If
@@ -236,5 +186,5 @@ def submit(
     """
     with nothing_queued_on_error():
         text = read_input(file, MAX_SUBMISSION_BYTES, encoding)
-        receipts = queue_of(context).submit_text(text, name_of(file), hold=hold)
-    report_many(context, receipts, as_json)
+        receipts = session().queue.submit_text(text, name_of(file), hold=hold)
+    report_many(receipts)

@@ -3,25 +3,16 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Final
+from typing import Any, Final
 
-import typer
-from msgspec import UNSET
+from click import argument, group, option
 
-from rooqi_queue.cli.common import AsJson, print_json, queue_of, warn
+from rooqi_queue.cli import enqueue
 from rooqi_queue.cli.drain import drain_aloud
-from rooqi_queue.cli.enqueue import (
-    Key,
-    NotBefore,
-    Priority,
-    json_option,
-    moment_from,
-    name_of,
-    nothing_queued_on_error,
-    read_input,
-    report_many,
-)
-from rooqi_queue.cli.render import why_stuck
+from rooqi_queue.cli.options import PATH, flag, json_option, several
+from rooqi_queue.cli.render import state_of
+from rooqi_queue.cli.session import session
+from rooqi_queue.cli.terminal import exit_unless, report, warn
 from rooqi_queue.core.errors import InputError
 from rooqi_queue.core.jobs import (
     MAX_SUBMISSION_BYTES,
@@ -32,33 +23,35 @@ from rooqi_queue.core.jobs import (
     PdfQuery,
     PdfTargets,
 )
+from rooqi_queue.core.protocol import to_json
 from rooqi_queue.core.states import State
 from rooqi_queue.core.submission import json_values
 
-app = typer.Typer()
-pdf = typer.Typer(help="Read and annotate PDFs.")
-app.add_typer(pdf, name="pdf")
-
 MAX_PAGES: Final = 10_000
-Document = Annotated[str, typer.Argument(help="The PDF's UUID, from `pdf list`.")]
-Now = Annotated[bool, typer.Option("--now", help="Drain at once, and print each result.")]
+
+document_argument = argument("document", help="The PDF's UUID, from `pdf list`.")
+pdf_options = several(flag("--now", help="Drain at once, and print each result."), json_option)
 
 
-def _enqueue(context: typer.Context, jobs: Sequence[Job], now: bool, as_json: bool) -> None:
-    queue = queue_of(context)
+@group(no_args_is_help=False)
+def pdf_command() -> None:
+    """Read and annotate PDFs."""
+
+
+def _enqueue(jobs: Sequence[Job], now: bool) -> None:
+    queue = session().queue
     receipts = queue.enqueue_many(jobs)
     if not now:
-        report_many(context, receipts, as_json)
+        enqueue.report_many(receipts)
         return
-    if message := drain_aloud(queue).message:
+    if message := drain_aloud().message:
         warn(message)
     records = [queue.job(receipt.id) for receipt in receipts]
     for record in records:
-        if as_json or record.result:
-            print_json(record if as_json else record.result)
+        report(record, [to_json(record.result)] if record.result else [])
         if record.state == State.BLOCKED:
-            warn(why_stuck(record))
-    raise typer.Exit(0 if all(record.state == State.DONE for record in records) else 1)
+            warn(state_of(record))
+    exit_unless(all(record.state == State.DONE for record in records))
 
 
 def _page_indexes(pages: str) -> list[int]:
@@ -73,95 +66,83 @@ def _page_indexes(pages: str) -> list[int]:
     return indexes
 
 
-@pdf.command("list")
-def list_documents(context: typer.Context, now: Now = False, as_json: AsJson = False) -> None:
+def _annotations(text: str, fields: dict[str, Any]) -> list[Annotation]:
+    values = [value for _, value in json_values(text)]
+    items = [item for value in values for item in (value if isinstance(value, list) else [value])]
+    if not items or (fields["key"] is not None and len(items) > 1):
+        raise InputError("it must hold at least one annotation, and with --key just one")
+    jobs = []
+    for number, item in enumerate(items, 1):
+        try:
+            jobs.append(Annotation(item, **fields))
+        except InputError as error:
+            raise InputError(f"item {number}: {error}") from None
+    return jobs
+
+
+@pdf_command.command()
+@pdf_options
+def list_command(now: bool) -> None:
     """Ask which PDFs RooQi lets us see.
 
     This queues a listApprovedDocuments request.
     """
-    _enqueue(context, [PdfDocuments()], now, as_json)
+    _enqueue([PdfDocuments()], now)
 
 
-@pdf.command()
-def targets(
-    context: typer.Context, document: Document, now: Now = False, as_json: AsJson = False
-) -> None:
+@pdf_command.command()
+@document_argument
+@pdf_options
+def targets_command(document: str, now: bool) -> None:
     """Ask for a PDF's surfaces, which `pdf read` needs.
 
     This queues a listPDFTargets request.
     """
-    _enqueue(context, [PdfTargets(document)], now, as_json)
+    _enqueue([PdfTargets(document)], now)
 
 
-@pdf.command()
-def read(
-    context: typer.Context,
-    document: Document,
-    surface: Annotated[str, typer.Option(help="The surfaceID, from `pdf targets`.")],
-    pages: Annotated[str, typer.Option(help="pageIndex values, from 0: 3, 0-31 or 1,4-6.")],
-    rect: Annotated[
-        str | None, typer.Option(metavar="JSON", help="The area of each page to read.")
-    ] = None,
-    now: Now = False,
-    as_json: AsJson = False,
-) -> None:
+@pdf_command.command()
+@document_argument
+@option("--surface", required=True, help="The surfaceID, from `pdf targets`.")
+@option("--pages", required=True, help="pageIndex values, from 0: 3, 0-31 or 1,4-6.")
+@option("--rect", metavar="JSON", help="The area of each page to read.")
+@pdf_options
+@enqueue.nothing_queued_on_error()
+def read_command(document: str, surface: str, pages: str, rect: str | None, now: bool) -> None:
     """Read pages of a PDF, 16 to an approval.
 
     This queues a readPDFPage request for each page. It needs --rect, unless RooQi's schema says
     otherwise.
     """
-    with nothing_queued_on_error():
-        area = UNSET if rect is None else json_option("--rect", rect)
-        jobs = [PdfPage(document, surface, index, area) for index in _page_indexes(pages)]
-        _enqueue(context, jobs, now, as_json)
+    area = enqueue.json_value("--rect", rect)
+    _enqueue([PdfPage(document, surface, index, area) for index in _page_indexes(pages)], now)
 
 
-@pdf.command()
-def annotate(
-    context: typer.Context,
-    file: Annotated[
-        Path, typer.Argument(help="pdfAnnotation objects as JSON or JSON Lines; - is stdin.")
-    ],
-    key: Key = None,
-    priority: Priority = 0,
-    not_before: NotBefore = None,
-    now: Now = False,
-    as_json: AsJson = False,
-) -> None:
+@pdf_command.command()
+@argument("file", type=PATH, help="pdfAnnotation objects as JSON or JSON Lines; - is stdin.")
+@enqueue.job_options
+@pdf_options
+@enqueue.nothing_queued_on_error()
+def annotate_command(file: Path, now: bool, **options: Any) -> None:
     """Queue annotations for PDFs.
 
     Each becomes an annotatePDF request. The same annotation twice is written once.
     """
-    with nothing_queued_on_error():
-        text, due = read_input(file, MAX_SUBMISSION_BYTES), moment_from(not_before)
-        jobs, place = [], ""
-        try:
-            values = [value for _, value in json_values(text)]
-            objects = [
-                item for value in values for item in (value if isinstance(value, list) else [value])
-            ]
-            if not objects or (key is not None and len(objects) > 1):
-                raise InputError("it must hold at least one annotation, and with --key just one")
-            for number, fields in enumerate(objects, 1):
-                place = f"item {number}: "
-                jobs.append(Annotation(fields, key=key, priority=priority, not_before=due))
-            place = ""
-            _enqueue(context, jobs, now, as_json)
-        except InputError as error:
-            raise InputError(f"{name_of(file)}: {place}{error}") from None
+    text, fields = enqueue.read_input(file, MAX_SUBMISSION_BYTES), enqueue.job_fields(**options)
+    try:
+        _enqueue(_annotations(text, fields), now)
+    except InputError as error:
+        raise InputError(f"{enqueue.name_of(file)}: {error}") from None
 
 
-@pdf.command()
-def query(
-    context: typer.Context,
-    document: Document,
-    operation: Annotated[str, typer.Argument(help="The annotation's operationID.")],
-    now: Now = False,
-    as_json: AsJson = False,
-) -> None:
+@pdf_command.command()
+@document_argument
+@argument("operation", help="The annotation's operationID.")
+@pdf_options
+def query_command(document: str, operation: str, now: bool) -> None:
     """Ask whether an annotation was written.
 
     This queues a queryPDFOperation request. If RooQi refuses it, as it may for an absent
     annotation, the job is blocked with RooQi's code.
     """
-    _enqueue(context, [PdfQuery(document, operation)], now, as_json)
+    _enqueue([PdfQuery(document, operation)], now)

@@ -1,9 +1,11 @@
 """The journal's history, in words for a terminal."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import partial
 
-from rooqi_queue.cli.common import counted, one_line, say, whereabouts
+from rooqi_queue.cli.terminal import counted, joined, one_line, print_text, say
 from rooqi_queue.core.protocol import CREATE, to_json
 from rooqi_queue.results.history import (
     FORGOTTEN,
@@ -21,19 +23,23 @@ from rooqi_queue.results.history import (
 )
 from rooqi_queue.results.jobs import REPLAY, JobRecord
 
+_spaced = partial(joined, between="  ")
+_listed = partial(joined, between=", ")
 
-def _joined(*pieces: object, between: str = "  ") -> str:
-    return between.join(filter(None, map(one_line, pieces)))
+
+def whereabouts(source: str | None, place: str | None) -> str:
+    """A job's source and place. A place that spells out its source stands alone."""
+    is_implied = source and f"{place}/".startswith(f"{source}/")
+    return joined(None if is_implied else source, place, between=": ")
 
 
 def _origin(job: JobRecord) -> str:
     origin = whereabouts(job.source, job.place)
-    return _joined(
+    return _listed(
         "a replay" if job.kind == REPLAY else None,
         origin and f"from {origin}",
         job.key and f"key {job.key}",
         f"by {job.provider} / {job.model} / prompt {job.prompt_version}",
-        between=", ",
     )
 
 
@@ -41,17 +47,17 @@ def _happened(entry: LogEntry) -> str:
     if entry.event == "sent":
         request = entry.request_id and f"request {entry.request_id[:8]}"
         outcome = entry.outcome or "no answer yet"
-        return _joined(f"{entry.method}: {outcome}", f"batch {entry.batch}", request)
+        return _spaced(f"{entry.method}: {outcome}", f"batch {entry.batch}", request)
     if entry.event == "found":
         return f"found in RooQi by batch {entry.batch}"
     details = (f"{name}={to_json(value)}" for name, value in entry.details.items())
-    return _joined(entry.event.replace("_", " "), entry.batch and f"batch {entry.batch}", *details)
+    return _spaced(entry.event.replace("_", " "), entry.batch and f"batch {entry.batch}", *details)
 
 
 def log_line(entry: LogEntry) -> str:
     job = entry.job
     origin = _origin(job) if job and entry.event == "queued" else None
-    about = _joined((job and job.title) or entry.document, origin)
+    about = _spaced((job and job.title) or entry.document, origin)
     number = f"job {job.id}" if job else ""
     return f"{one_line(entry.at)}  {number:<9}  {_happened(entry)}  {about}".rstrip()
 
@@ -72,23 +78,24 @@ def hit_lines(hit: Hit) -> str:
     job = hit.job
     when = _written(hit.part) or f"queued {one_line(job.created_at)}, {_unwritten(hit.part)}"
     lines = [
-        _joined(hit.title, f"document {job.document}"),
+        _spaced(hit.title, f"document {job.document}"),
         hit.snippet,
         f"job {job.id}, {when}, {_origin(job)}",
     ]
     return "\n  ".join(filter(None, lines))
 
 
-def why_stuck(job: JobRecord) -> str:
-    """Of a blocked or uncertain job: what stopped it, and the commands that free it."""
-    return f"Job {job.id} is {job.state}. {job.reason} {job.remedy}"
+def state_of(job: JobRecord) -> str:
+    """Of a blocked or uncertain job, also what stopped it, and the commands that free it."""
+    return joined(f"Job {job.id} is {job.state}.", job.reason, job.remedy)
 
 
-def altered(batch: int) -> str:
-    return (
-        f"The requests of batch {batch}, as stored now, are not those that were sent. "
-        "Run `rooqi-queue verify`."
-    )
+def print_bytes(data: bytes) -> None:
+    """Exact into a pipe or file, and harmless on a terminal."""
+    if sys.stdout.isatty():
+        print_text(spelled(data).replace("\r\n", "\n"))
+    else:
+        sys.stdout.buffer.write(data)
 
 
 def tell(detail: Detail) -> None:
@@ -114,7 +121,7 @@ def tell(detail: Detail) -> None:
 def _fields(fields: Iterable[tuple[str, object]], indent: str = "  ") -> None:
     for name, value in fields:
         if value is not None and value != "":
-            say(f"{indent}{name:<10}{value if isinstance(value, str) else one_line(value)}")
+            say(f"{indent}{name:<9} {value if isinstance(value, str) else one_line(value)}")
 
 
 def _job(job: JobRecord) -> None:
@@ -138,31 +145,22 @@ def _job(job: JobRecord) -> None:
 
 def _parts(parts: list[Part], origins: dict[int, JobRecord] | None = None) -> None:
     for part in parts:
-        say()
-        say(
-            _joined(
-                f"--- {'title' if part.method == CREATE else part.method}",
-                counted(part.size, "byte"),
-                _written(part) or _unwritten(part),
-                origins and f"job {part.job}, {_origin(origins[part.job])}",
-                f"operation {part.operation_id}",
-                part.merged_as and f"merged as {part.merged_as}",
-                between=", ",
-            )
+        heading = _listed(
+            f"--- {'title' if part.method == CREATE else part.method}",
+            counted(part.size, "byte"),
+            _written(part) or _unwritten(part),
+            origins and f"job {part.job}, {_origin(origins[part.job])}",
+            f"operation {part.operation_id}",
+            part.merged_as and f"merged as {part.merged_as}",
         )
-        say(FORGOTTEN if part.text is None else part.text.removesuffix("\n"))
+        say("", heading, FORGOTTEN if part.text is None else part.text.removesuffix("\n"))
 
 
 def _exchange(attempt: Attempt, indent: str) -> None:
-    fields = [
-        (
-            "request",
-            FORGOTTEN if attempt.forgotten else attempt.request and to_json(attempt.request),
-        ),
-        ("envelope", attempt.envelope and to_json(attempt.envelope)),
-    ]
+    request = FORGOTTEN if attempt.forgotten else attempt.request and to_json(attempt.request)
+    fields = [("request", request), ("envelope", attempt.envelope and to_json(attempt.envelope))]
     if attempt.outcome != "ready":  # the cause is then often in what else the process printed
-        fields += [("batch", _joined(attempt.verdict, _exit(attempt.exit_code), between=", "))]
+        fields += [("batch", _listed(attempt.verdict, _exit(attempt.exit_code)))]
         fields += [("printed", line) for line in attempt.other_lines]
         fields += [("stderr", line) for line in attempt.stderr.splitlines()]
     _fields(fields, indent)
@@ -178,7 +176,7 @@ def _timeline(entries: list[LogEntry], attempts: list[Attempt]) -> None:
     say("\nTimeline")
     for entry in entries:
         job = f"job {entry.job.id}" if entry.job and is_shared else None
-        say(f"  {_joined(entry.at, job, _happened(entry))}")
+        say(f"  {_spaced(entry.at, job, _happened(entry))}")
         if attempt := by_request.pop(entry.request_id, None):
             _exchange(attempt, " " * 6)
 
@@ -204,7 +202,7 @@ def _request(detail: RequestDetail) -> None:
 
 
 def _document(detail: DocumentDetail) -> None:
-    say(_joined(f"Document {detail.document}", detail.title, between=": "))
+    say(joined(f"Document {detail.document}", detail.title, between=": "))
     by_then = f" by {one_line(detail.at)}" if detail.at else ""
     say(f"Written through this journal{by_then}: {counted(len(detail.parts), 'part')}.")
     origins = {job.id: job for job in detail.jobs}
@@ -214,7 +212,7 @@ def _document(detail: DocumentDetail) -> None:
         _parts(detail.unwritten, origins)
     for job in detail.jobs:
         if job.reason:
-            say(f"\n{why_stuck(job)}")
+            say(f"\n{state_of(job)}")
 
 
 def _batch(batch: BatchDetail) -> None:
@@ -230,7 +228,7 @@ def _batch(batch: BatchDetail) -> None:
         "connection": batch.connection,
         "started": batch.started_at,
         "finished": batch.finished_at,
-        "ending": _joined(batch.ending, _exit(batch.exit_code), took, between=", "),
+        "ending": _listed(batch.ending, _exit(batch.exit_code), took),
         "input": None if batch.stdin == b"" else checks[batch.intact],
     }
     _fields(fields.items())
@@ -241,10 +239,10 @@ def _batch(batch: BatchDetail) -> None:
     for request_id, members in by_request.items():
         first = members[0]
         outcome = f"{first.method}: {first.outcome or 'no answer yet'}"
-        say("\n" + _joined(f"Request {request_id}", _jobs_of(members), outcome, first.title))
+        say("\n" + _spaced(f"Request {request_id}", _jobs_of(members), outcome, first.title))
         say(f"  {FORGOTTEN if first.forgotten else to_json(first.request)}")
         if later := batch.settled.get(request_id):
-            say(f"  Settled later: {_joined(later.at, _happened(later))}")
+            say(f"  Settled later: {_spaced(later.at, _happened(later))}")
     for name, lines in (("Printed", batch.lines), ("Stderr", spelled(batch.stderr).splitlines())):
         if lines:
             say("\n  ".join([f"\n{name}", *lines]))

@@ -2,34 +2,25 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Annotated, Final
+from collections.abc import Mapping, Sequence
+from typing import Any, Final
 
-import typer
+from click import argument, command, option
 
-from rooqi_queue.cli.common import (
-    AsJson,
-    counted,
-    harmless,
-    one_line,
-    print_json,
-    queue_of,
-    say,
-    whereabouts,
-)
+from rooqi_queue.cli.options import flag, json_option, several
+from rooqi_queue.cli.render import whereabouts
+from rooqi_queue.cli.session import session
+from rooqi_queue.cli.terminal import Lines, counted, harmless, one_line, report
 from rooqi_queue.core.questions import OpenQuestion, Preview
-
-if TYPE_CHECKING:
-    from rooqi_queue.queue import Queue
-
-app = typer.Typer()
-
-Jobs = Annotated[list[str] | None, typer.Argument(help="Jobs, by number or key.")]
-Source = Annotated[str | None, typer.Option(help="Those of a source, folder or URL.")]
-Kind = Annotated[str | None, typer.Option(metavar="KIND", help="Those that ask this question.")]
 
 _COMMANDS: Final = {"release": "release {}", "same": "release --same {}", "cancel": "cancel {}"}
 _SCREENFUL: Final = 100  # lines
+
+selection_options = several(
+    argument("jobs", nargs=-1, help="Jobs, by number or key."),
+    option("--source", help="Those of a source, folder or URL."),
+    option("--question", metavar="KIND", help="Those that ask this question."),
+)
 
 
 def _heading(preview: Preview) -> str:
@@ -40,19 +31,19 @@ def _heading(preview: Preview) -> str:
     return f"{action} “{title}” ({job}{preview.state}){source and f', from {source}'}"
 
 
-def _quoted(text: str, indent: str = "") -> Iterator[str]:
+def _quoted(text: str, indent: str = "") -> Lines:
     """The bar keeps a note's own lines from passing for ours."""
     return (f"{indent}│ {line}" for line in text.removesuffix("\n").split("\n") if text)
 
 
-def _question_lines(question: OpenQuestion, job: int | None) -> Iterator[str]:
+def _question_lines(question: OpenQuestion, job: int | None) -> Lines:
     yield f"Question: {question.seen}"
     for answer in question.answers:
         yield f"  `rooqi-queue {_COMMANDS[answer.action].format(job or 'JOB')}`: {answer.effect}"
         yield from _quoted(answer.text or "", "    ")
 
 
-def _summary(previews: Sequence[Preview]) -> Iterator[str]:
+def _summary(previews: Sequence[Preview]) -> Lines:
     new = sum(preview.is_new for preview in previews)
     held = sum(preview.state == "held" for preview in previews)
     notes, appends = counted(new, "new note"), counted(len(previews) - new, "append")
@@ -70,7 +61,7 @@ def _summary(previews: Sequence[Preview]) -> Iterator[str]:
             yield f"  One answer does for all: {', or '.join(f'`{way}`' for way in ways)}."
 
 
-def _lines(previews: Sequence[Preview], *, brief: bool) -> Iterator[str]:
+def _lines(previews: Sequence[Preview], *, brief: bool) -> Lines:
     yield from _summary(previews)
     for preview in sorted(previews, key=lambda each: (not each.question, each.state != "held")):
         if brief:
@@ -97,61 +88,41 @@ def show_previews(previews: Sequence[Preview], *, brief: bool = False) -> None:
         print(text)
 
 
-def say_held(queue: "Queue") -> None:
-    if held := queue.status().jobs["held"]:
-        asking = sum(queue.questions().values())
+def held_lines(jobs: Mapping[str, int]) -> Lines:
+    if held := jobs["held"]:
+        asking = sum(session().queue.questions().values())
         questions = f", {asking:,} with a question" if asking else ""
         subject = f"{counted(held, 'job')} {'is' if held == 1 else 'are'}"
-        say(f"{subject} held{questions}. Run `rooqi-queue review`.")
+        yield f"{subject} held{questions}. Run `rooqi-queue review`."
 
 
-@app.command()
-def review(
-    context: typer.Context,
-    jobs: Jobs = None,
-    source: Source = None,
-    question: Kind = None,
-    state: Annotated[
-        str | None, typer.Option(help="Only held, pending, uncertain or blocked.")
-    ] = None,
-    brief: Annotated[
-        bool, typer.Option("--brief", help="One line for each, without text.")
-    ] = False,
-    as_json: AsJson = False,
-) -> None:
+@command()
+@selection_options
+@option("--state", help="Only held, pending, uncertain or blocked.")
+@flag("--brief", help="One line for each, without text.")
+@json_option
+def review_command(jobs: tuple[str, ...], brief: bool, **selection: Any) -> None:
     """Show the exact text of what is held or waiting.
 
     Jobs with a question come first, each with what its answers will write.
     """
-    previews = queue_of(context).review(*jobs or (), state=state, source=source, question=question)
-    if as_json:
-        print_json(previews)
-    elif previews:
+    previews = session().queue.review(*jobs, **selection)
+    if previews and not session().wants_json:
         show_previews(previews, brief=brief)
     else:
-        say("Nothing is held or waiting.")
+        report(previews, "Nothing is held or waiting.")
 
 
-@app.command()
-def release(
-    context: typer.Context,
-    jobs: Jobs = None,
-    source: Source = None,
-    question: Kind = None,
-    everything: Annotated[bool, typer.Option("--all", help="Every held job.")] = False,
-    same: Annotated[
-        bool, typer.Option("--same", help="It is the existing note that its question names.")
-    ] = False,
-    as_json: AsJson = False,
-) -> None:
+@command()
+@selection_options
+@flag("--all", "everything", help="Every held job.")
+@flag("--same", help="It is the existing note that its question names.")
+@json_option
+def release_command(jobs: tuple[str, ...], same: bool, **selection: Any) -> None:
     """Let held jobs go, as `review` shows them."""
-    released = queue_of(context).release(
-        *jobs or (), source=source, question=question, everything=everything, same=same
-    )
-    if as_json:
-        print_json(released)
-    elif released:
-        done = "Matched {} to existing notes." if same else "Released {}."
-        say(f"{done.format(counted(len(released), 'job'))} `rooqi-queue drain` sends what waits.")
+    if released := session().queue.release(*jobs, same=same, **selection):
+        count = counted(len(released), "job")
+        done = f"Matched {count} to existing notes." if same else f"Released {count}."
+        report(released, f"{done} `rooqi-queue drain` sends what waits.")
     else:
-        say("No such job is held. `rooqi-queue review` shows those that are.")
+        report(released, "No such job is held. `rooqi-queue review` shows those that are.")

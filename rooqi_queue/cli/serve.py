@@ -1,36 +1,37 @@
-"""`serve` and `relay`. The web stack is imported only when one of them runs."""
+"""`mcp`, `serve` and `relay`. Each imports its server only when it runs."""
 
 import sys
-from typing import Annotated
 
-import typer
+from click import command, option
 
-from rooqi_queue.cli.common import say, session_of
+from rooqi_queue.cli.options import PORT, flag, several
+from rooqi_queue.cli.session import session
+from rooqi_queue.cli.terminal import say
 from rooqi_queue.cli.work import start_logging
 from rooqi_queue.core.errors import InputError
 
-app = typer.Typer()
-
-Host = Annotated[str | None, typer.Option(help="The address to listen on. Default: 127.0.0.1.")]
-Port = Annotated[int | None, typer.Option(min=0, max=65_535, help="0 picks a free port.")]
-ShowToken = Annotated[bool, typer.Option("--show-token", help="Print the token, and exit.")]
-
-
-def _announce(*lines: str) -> None:
-    say("\n".join(lines))
-    sys.stdout.flush()
+listening_options = several(
+    option("--host", help="The address to listen on. Default: 127.0.0.1."),
+    option("--port", type=PORT, help="0 picks a free port."),
+    flag("--show-token", help="Print the token, and exit."),
+)
 
 
-@app.command()
-def serve(
-    context: typer.Context,
-    host: Host = None,
-    port: Port = None,
-    show_token: ShowToken = False,
-    link: Annotated[
-        bool, typer.Option("--link", help="Print a new sign-in link, and exit.")
-    ] = False,
-) -> None:
+@command()
+def mcp_command() -> None:
+    """Serve an AI agent, by MCP on stdio.
+
+    What it writes is held for your review.
+    """
+    from rooqi_queue.agents import create_server
+
+    create_server(session().queue).run()
+
+
+@command()
+@listening_options
+@flag("--link", help="Print a new sign-in link, and exit.")
+def serve_command(host: str | None, port: int | None, show_token: bool, link: bool) -> None:
     """Run the HTTP API, the dashboard and the worker.
 
     It prints a link that signs a browser in. The default port is 8765; give --link the server's
@@ -38,8 +39,7 @@ def serve(
     """
     from rooqi_queue.web import listening, server, signing_in, tokens
 
-    session = session_of(context)
-    config = session.config
+    config = session().config
     if show_token:
         say(tokens.server_token(config, config.journal_path))
     if link:
@@ -51,35 +51,30 @@ def serve(
         return
 
     def on_ready(address: str, sign_in: str) -> None:
-        _announce(
-            f"Serving on {address}",
-            f"Sign in to the dashboard within {signing_in.LINK_SECONDS // 60} minutes: {sign_in}",
-            "`rooqi-queue serve --link` prints a new link, and `--show-token` the API's token.",
-        )
+        say(f"Serving on {address}")
+        say(f"Sign in to the dashboard within {signing_in.LINK_SECONDS // 60} minutes: {sign_in}")
+        say("`rooqi-queue serve --link` prints a new link, and `--show-token` the API's token.")
+        sys.stdout.flush()
 
     start_logging()
-    server.serve(session.queue, host, port, on_ready)
+    server.serve(session().queue, host, port, on_ready)
 
 
-@app.command()
-def relay(
-    context: typer.Context, host: Host = None, port: Port = None, show_token: ShowToken = False
-) -> None:
+@command()
+@listening_options
+def relay_command(host: str | None, port: int | None, show_token: bool) -> None:
     """Run `rooqi` on this Mac for a queue that is elsewhere.
 
     The default port is 8766.
     """
     from rooqi_queue.web import relay, tokens
 
-    config = session_of(context).config
-    if show_token:
-        say(tokens.relay_token(config))
-        return
-
     def on_ready(address: str) -> None:
-        _announce(
-            f"Relaying on {address}",
-            "`rooqi-queue relay --show-token` prints the token for the other side's bridge.token.",
-        )
+        say(f"Relaying on {address}")
+        say("`rooqi-queue relay --show-token` prints the token for the other side's bridge.token.")
+        sys.stdout.flush()
 
-    relay.relay(config, host, port, on_ready)
+    if show_token:
+        say(tokens.relay_token(session().config))
+    else:
+        relay.relay(session().config, host, port, on_ready)

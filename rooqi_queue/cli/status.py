@@ -1,69 +1,75 @@
 """`status`, `jobs` and `wait`."""
 
-from typing import Annotated
+from typing import Final
 
-import typer
+from click import IntRange, argument, command, option
 from msgspec.structs import asdict
 
-from rooqi_queue.cli.common import (
-    AsJson,
+from rooqi_queue.cli.options import filter_options, json_option
+from rooqi_queue.cli.render import state_of
+from rooqi_queue.cli.review import held_lines
+from rooqi_queue.cli.session import session
+from rooqi_queue.cli.terminal import (
+    Lines,
     counted,
+    exit_unless,
+    joined,
     one_line,
-    print_json,
-    print_table,
-    queue_of,
-    say,
+    report,
+    table,
     warn,
 )
-from rooqi_queue.cli.filters import filtered
-from rooqi_queue.cli.render import why_stuck
-from rooqi_queue.cli.review import say_held
 from rooqi_queue.core.durations import parse_duration
+from rooqi_queue.core.errors import QueueError
+from rooqi_queue.core.protocol import to_json
 from rooqi_queue.core.states import State
 from rooqi_queue.results.filters import Filter
+from rooqi_queue.results.jobs import JobRecord, Status
+from rooqi_queue.results.sending import WorkerStatus
 from rooqi_queue.results.sources import SourceStatus
 
-app = typer.Typer()
+_BLOCKED_SHOWN: Final = 5
 
 
-@app.command()
-def status(context: typer.Context, as_json: AsJson = False) -> None:
+@command()
+@json_option
+def status_command() -> None:
     """Show what waits, what it will cost, and what is stuck."""
-    queue = queue_of(context)
+    queue = session().queue
     now, worker, sources = queue.status(), queue.worker_status(), queue.sources()
-    if as_json:
-        print_json(
-            asdict(now) | {"worker": worker, "sources": sources, "questions": queue.questions()}
-        )
-        return
-    sources = [source for source in sources if source.next_run]  # not those ingested by hand
-    say(f"Journal: {queue.journal.path}{' (simulated)' if now.bridge == 'simulated' else ''}")
-    say("Jobs: " + ", ".join(f"{count:,} {state}" for state, count in now.jobs.items()))
+    more = {"worker": worker, "sources": sources, "questions": queue.questions()}
+    scheduled = [source for source in sources if source.next_run]  # not those ingested by hand
+    report(asdict(now) | more, _status_in_words(now, worker, scheduled))
+
+
+def _status_in_words(now: Status, worker: WorkerStatus, sources: list[SourceStatus]) -> Lines:
+    queue = session().queue
+    yield f"Journal: {queue.journal.path}{' (simulated)' if now.bridge == 'simulated' else ''}"
+    yield "Jobs: " + ", ".join(f"{count:,} {state}" for state, count in now.jobs.items())
     if now.requests:
-        say(
-            f"Waiting: {counted(now.requests, 'request')}, about "
-            f"{counted(now.approvals_left, 'approval')}. {now.hint or ''}".rstrip()
-            + ("" if worker.running else " Run `rooqi-queue drain`.")
+        cost = (
+            f"{counted(now.requests, 'request')}, about {counted(now.approvals_left, 'approval')}"
         )
-    say_held(queue)
+        advice = None if worker.running or now.paused else "Run `rooqi-queue drain`."
+        yield joined(f"Waiting: {cost}.", now.hint, advice)
+    yield from held_lines(now.jobs)
     if now.next_due:
-        say(f"Not before {one_line(now.next_due)}: the next job with a not-before time.")
+        yield f"Not before {one_line(now.next_due)}: the next job with a not-before time."
     if now.open_batch:
-        say(f"Batch {now.open_batch} is open: RooQi may be waiting for your approval.")
+        yield f"Batch {now.open_batch} is open: RooQi may be waiting for your approval."
     if now.paused:
-        say("Paused. Run `rooqi-queue resume`.")
+        yield "Paused. Run `rooqi-queue resume`."
     if worker.running and worker.holding and not now.paused:
         until = f" until {one_line(worker.until)}" if worker.until else ""
-        say(f"Worker: running, and holding back{until}. {worker.message}")
+        yield f"Worker: running, and holding back{until}. {worker.message}"
     elif worker.running:
-        say("Worker: running.")
+        yield "Worker: running."
     else:
         unscanned = ", so no source is scanned. Run `rooqi-queue work`" if sources else ""
-        say(f"Worker: not running{unscanned}.")
+        yield f"Worker: not running{unscanned}."
     for source in sources:
-        say(f"Source {source.label}: {_last_run(source)} Next run {one_line(source.next_run)}.")
-    for job in queue.jobs(State.BLOCKED, limit=5):
-        say(why_stuck(job))
+        yield f"Source {source.label}: {_last_run(source)} Next run {one_line(source.next_run)}."
+    yield from map(state_of, queue.jobs(State.BLOCKED, limit=_BLOCKED_SHOWN))
 
 
 def _last_run(source: SourceStatus) -> str:
@@ -79,67 +85,44 @@ def _last_run(source: SourceStatus) -> str:
     return f"ran {one_line(source.last_run)}: {', '.join(counts) or 'nothing new'}."
 
 
-@app.command()
-@filtered
-def jobs(
-    context: typer.Context,
-    where: Filter,
-    limit: Annotated[int, typer.Option(min=0, max=2**31, help="0 lists them all.")] = 100,
-    before: Annotated[
-        int | None, typer.Option(min=1, max=2**62, help="The next page: only lower job numbers.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
+@command()
+@option("--limit", type=IntRange(0, 2**31), default=100, help="0 lists them all.")
+@option("--before", type=IntRange(1, 2**62), help="The next page: only lower job numbers.")
+@filter_options
+@json_option
+def jobs_command(where: Filter, limit: int, before: int | None) -> None:
     """List jobs, newest first."""
-    found = queue_of(context).jobs(where=where, before=before, limit=limit or None)
-    if as_json:
-        print_json(found)
-    elif not found:
-        say("No jobs.")
-    else:
-        print_table(
-            ("job", "state", "kind", "sent", "queued", "key", "note"),
-            (
-                (
-                    *(job.id, job.state, job.kind, f"{job.requests_done}/{job.requests}"),
-                    *(job.created_at, job.key, job.title or job.document),
-                )
-                for job in found
-            ),
-        )
-        for job in found:
-            if job.state == State.BLOCKED:
-                say(why_stuck(job))
-    if found and len(found) == limit and found[-1].id > 1:
-        warn(f"There may be more: add --before {found[-1].id}, or --limit 0.")
+    jobs = session().queue.jobs(where=where, before=before, limit=limit or None)
+    report(jobs, _jobs_in_words(jobs) if jobs else "No jobs.")
+    if jobs and len(jobs) == limit and jobs[-1].id > 1:
+        warn(f"There may be more: add --before {jobs[-1].id}, or --limit 0.")
 
 
-@app.command()
-def wait(
-    context: typer.Context,
-    job: Annotated[list[str], typer.Argument(help="Job numbers or keys.")],
-    timeout: Annotated[str | None, typer.Option(help="For each job, such as 30 or 5m.")] = None,
-    as_json: AsJson = False,
-) -> None:
+def _jobs_in_words(jobs: list[JobRecord]) -> Lines:
+    rows = []
+    for job in jobs:
+        sent, note = f"{job.requests_done}/{job.requests}", job.title or job.document
+        rows.append((job.id, job.state, job.kind, sent, job.created_at, job.key, note))
+    yield from table(("job", "state", "kind", "sent", "queued", "key", "note"), rows)
+    yield from (state_of(job) for job in jobs if job.state == State.BLOCKED)
+
+
+@command()
+@argument("jobs", nargs=-1, required=True, help="Job numbers or keys.")
+@option("--timeout", help="For each job, such as 30 or 5m.")
+@json_option
+def wait_command(jobs: tuple[str, ...], timeout: str | None) -> None:
     """Wait until jobs are done, blocked or cancelled.
 
     A worker must be running. It prints each PDF read's result, and exits with 0 if all are done.
     """
-    queue, seconds = queue_of(context), None if timeout is None else parse_duration(timeout)
+    queue, seconds = session().queue, None if timeout is None else parse_duration(timeout)
     all_done = True
-    for number in [queue.job(name).id for name in job]:
+    for number in [queue.job(name).id for name in jobs]:
         try:
-            record = queue.wait(number, seconds)
+            job = queue.wait(number, seconds)
         except TimeoutError as error:
-            warn(f"{error} Is `rooqi-queue drain` or `work` running?")
-            raise typer.Exit(1) from None
-        all_done &= record.state == State.DONE
-        if as_json or record.result:
-            print_json(record if as_json else record.result)
-        else:
-            say(
-                " ".join(
-                    filter(None, [f"Job {number} is {record.state}.", record.reason, record.remedy])
-                )
-            )
-    raise typer.Exit(0 if all_done else 1)
+            raise QueueError(f"{error} Is `rooqi-queue drain` or `work` running?") from None
+        all_done &= job.state == State.DONE
+        report(job, to_json(job.result) if job.result else state_of(job))
+    exit_unless(all_done)

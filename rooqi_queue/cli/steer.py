@@ -1,31 +1,29 @@
 """The commands that free, drop or pause work."""
 
-from typing import Annotated
+from typing import Final
 
-import typer
+from click import argument, command, option
 
-from rooqi_queue.cli.common import AsJson, counted, print_json, queue_of, say
+from rooqi_queue.cli.options import flag, json_option
+from rooqi_queue.cli.session import session
+from rooqi_queue.cli.terminal import Lines, counted, report, say
 from rooqi_queue.core.errors import InputError
+from rooqi_queue.results.jobs import Cancelled
 
-app = typer.Typer()
+_CANCELLED_SHOWN: Final = 20
 
-Jobs = Annotated[list[str] | None, typer.Argument(help="Jobs by number or key, or notes by title.")]
-BlockedJob = Annotated[str, typer.Argument(help="The blocked job, or its note by title.")]
-_CANCELLED_SHOWN = 20
+jobs_argument = argument("jobs", nargs=-1, help="Jobs by number or key, or notes by title.")
+blocked_job_argument = argument("job", help="The blocked job, or its note by title.")
 
 
-@app.command()
-def retry(
-    context: typer.Context,
-    jobs: Jobs = None,
-    every: Annotated[bool, typer.Option("--all", help="Every blocked job.")] = False,
-    source: Annotated[
-        str | None, typer.Option(help="All that is cancelled or blocked of a source.")
-    ] = None,
-    out_of_order: Annotated[
-        bool, typer.Option("--out-of-order", help="Even if later text is in the note already.")
-    ] = False,
-    as_json: AsJson = False,
+@command()
+@jobs_argument
+@flag("--all", "every", help="Every blocked job.")
+@option("--source", help="All that is cancelled or blocked of a source.")
+@flag("--out-of-order", help="Even if later text is in the note already.")
+@json_option
+def retry_command(
+    jobs: tuple[str, ...], every: bool, source: str | None, out_of_order: bool
 ) -> None:
     """Try blocked or cancelled jobs again.
 
@@ -34,37 +32,22 @@ def retry(
     """
     if bool(jobs) + every + (source is not None) != 1:
         raise InputError("Name the jobs, or else give either --all or --source.")
-    queue = queue_of(context)
-    freed = (
-        queue.retry(*jobs or (), out_of_order=out_of_order)
-        if source is None
-        else queue.retry_source(source)
-    )
-    if as_json:
-        print_json(freed)
+    if source is None:
+        freed = session().queue.retry(*jobs, out_of_order=out_of_order)
     else:
-        say(
-            f"Freed {counted(len(freed), 'job')}. Run `rooqi-queue drain`."
-            if freed
-            else "No job of that source is cancelled or blocked."
-            if source
-            else "No job is blocked."
-        )
+        freed = session().queue.retry_source(source)
+    none = "No job of that source is cancelled or blocked." if source else "No job is blocked."
+    report(
+        freed, f"Freed {counted(len(freed), 'job')}. Run `rooqi-queue drain`." if freed else none
+    )
 
 
-@app.command()
-def cancel(
-    context: typer.Context,
-    jobs: Jobs = None,
-    source: Annotated[
-        str | None,
-        typer.Option("--source", "--folder", help="All that waits from a source, folder or URL."),
-    ] = None,
-    question: Annotated[
-        str | None, typer.Option(metavar="KIND", help="The held jobs that ask this question.")
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
+@command()
+@jobs_argument
+@option("--source", "--folder", help="All that waits from a source, folder or URL.")
+@option("--question", metavar="KIND", help="The held jobs that ask this question.")
+@json_option
+def cancel_command(jobs: tuple[str, ...], source: str | None, question: str | None) -> None:
     """Give up on what is not yet written.
 
     What is written stays, and no scan brings back what you cancel; `retry` does. Jobs that depend
@@ -73,101 +56,92 @@ def cancel(
     """
     if bool(jobs) + (source is not None) + (question is not None) != 1:
         raise InputError("Name the jobs, or else give either --source or --question.")
-    queue = queue_of(context)
-    cancelled = (
-        queue.cancel(*jobs or (), question=question)
-        if source is None
-        else queue.cancel_source(source)
-    )
-    if as_json:
-        print_json(cancelled)
-        return
-    say(f"Cancelled {counted(len(cancelled), 'job')}.")
-    if jobs and len(cancelled) > len(jobs):
-        say(
+    if source is None:
+        cancelled = session().queue.cancel(*jobs, question=question)
+    else:
+        cancelled = session().queue.cancel_source(source)
+    report(cancelled, _cancelled_in_words(cancelled, named=len(jobs)))
+
+
+def _cancelled_in_words(cancelled: list[Cancelled], named: int) -> Lines:
+    yield f"Cancelled {counted(len(cancelled), 'job')}."
+    if 0 < named < len(cancelled):
+        yield (
             f"Jobs {', '.join(str(job.id) for job in cancelled)} went together, since they are "
             "of one note, or were already sent as one request."
         )
     touched = [job for job in cancelled if job.written or job.maybe_written]
     for job in touched[:_CANCELLED_SHOWN]:
-        say(
+        yield (
             f"Job {job.id}: {counted(job.written, 'request')} already written, {job.maybe_written} "
             f"may have been written, {job.unwritten} not written. What is in RooQi stays there."
         )
     if len(touched) > _CANCELLED_SHOWN:
-        say(f"The same goes for {len(touched) - _CANCELLED_SHOWN:,} more; --json lists them.")
+        yield f"The same goes for {len(touched) - _CANCELLED_SHOWN:,} more; --json lists them."
     elif cancelled and not touched:
-        say("None of it had been written.")
-    if cancelled and queue.job(cancelled[0].id).place:
-        say("Scans leave it out from now on. `rooqi-queue retry --source NAME` brings it back.")
+        yield "None of it had been written."
+    if cancelled and session().queue.job(cancelled[0].id).place:
+        yield "Scans leave it out from now on. `rooqi-queue retry --source NAME` brings it back."
 
 
-@app.command()
-def resolve(
-    context: typer.Context,
-    job: Annotated[str, typer.Argument(help="A job's number or key.")],
-    present: Annotated[
-        bool,
-        typer.Option(
-            "--present/--absent",
-            help="The write is in RooQi; or it is not, and gets a new operationID.",
-        ),
-    ],
-    seen: Annotated[
-        str | None,
-        typer.Option(metavar="OPERATION", help="Refuse if another write is in doubt by now."),
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
+@command()
+@argument("job", help="A job's number or key.")
+@option(
+    "--present/--absent",
+    required=True,
+    help="The write is in RooQi; or it is not, and gets a new operationID.",
+)
+@option("--seen", metavar="OPERATION", help="Refuse if another write is in doubt by now.")
+@json_option
+def resolve_command(job: str, present: bool, seen: str | None) -> None:
     """Say whether a write that is in doubt is in RooQi.
 
     Look at the note first. After --absent the text is sent under a new ID, so it is written twice
     if it was there after all.
     """
-    resolved = queue_of(context).resolve(job, present=present, seen=seen)
-    if as_json:
-        print_json(resolved)
-        return
+    resolved = session().queue.resolve(job, present=present, seen=seen)
+    numbers = ", ".join(map(str, resolved))
     outcome = "is recorded as done" if present else "will be sent under a new operationID"
-    say(f"The write of job {', '.join(map(str, resolved))} {outcome}. Run `rooqi-queue drain`.")
+    report(resolved, f"The write of job {numbers} {outcome}. Run `rooqi-queue drain`.")
 
 
-@app.command()
-def recreate(context: typer.Context, job: BlockedJob, as_json: AsJson = False) -> None:
+@command()
+@blocked_job_argument
+@json_option
+def recreate_command(job: str) -> None:
     """Write a note that you deleted in RooQi again, whole."""
-    queued = queue_of(context).recreate(job)
-    if as_json:
-        print_json(queued)
-        return
-    say("The note is queued again, with all that the queue wrote to it and what was waiting.")
+    queued = session().queue.recreate(job)
+    lines = ["The note is queued again, with all that the queue wrote to it and what was waiting."]
     if queued.forgotten:
-        say(f"Left out, since forgotten: {counted(queued.forgotten, 'append')}.")
-    say("Run `rooqi-queue drain`.")
+        lines.append(f"Left out, since forgotten: {counted(queued.forgotten, 'append')}.")
+    report(queued, [*lines, "Run `rooqi-queue drain`."])
 
 
-@app.command()
-def stop_syncing(context: typer.Context, job: BlockedJob, as_json: AsJson = False) -> None:
+@command()
+@blocked_job_argument
+@json_option
+def stop_syncing_command(job: str) -> None:
     """Give up a note that you deleted in RooQi."""
-    cancelled = queue_of(context).stop_syncing(job)
-    if as_json:
-        print_json(cancelled)
-        return
-    say(f"Cancelled {counted(len(cancelled), 'job')}. No scan will add to that note.")
-    say(f"`rooqi-queue retry {cancelled[0].id}` undoes this.")
+    cancelled = session().queue.stop_syncing(job)
+    report(
+        cancelled,
+        f"Cancelled {counted(len(cancelled), 'job')}. No scan will add to that note.\n"
+        f"`rooqi-queue retry {cancelled[0].id}` undoes this.",
+    )
 
 
-@app.command()
-def pause(context: typer.Context) -> None:
+@command()
+def pause_command() -> None:
     """Open no more windows until `resume`.
 
     Jobs are still accepted.
     """
-    queue_of(context).pause()
-    say("Paused. A window that is already open can still be answered.")
+    session().queue.pause()
+    say("Paused until `rooqi-queue resume`. A window that is already open can still be answered.")
 
 
-@app.command()
-def resume(context: typer.Context) -> None:
+@command()
+def resume_command() -> None:
     """Undo `pause`, and end the quiet that follows a denial."""
-    queue_of(context).resume()
+    session().queue.resume()
     say("Resumed.")

@@ -4,25 +4,16 @@ import logging
 import sys
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
-from typing import Annotated, Final
+from typing import Final
 
-import typer
+from click import command, group, option
+from click.exceptions import Exit
 
-from rooqi_queue.cli.common import (
-    AsJson,
-    harmless,
-    print_json,
-    queue_of,
-    say,
-    session_of,
-    stop_on_signal,
-)
+from rooqi_queue.cli.options import PATH, json_option
+from rooqi_queue.cli.session import session
+from rooqi_queue.cli.terminal import exit_unless, harmless, report, say, stop_on_signal
 from rooqi_queue.core.errors import QueueError
 from rooqi_queue.setup import launchd
-
-app = typer.Typer()
-agent = typer.Typer(help="Keep `work` running on a Mac, with launchd.")
-app.add_typer(agent, name="agent")
 
 log = logging.getLogger("rooqi_queue")
 
@@ -58,48 +49,48 @@ def start_logging(file: Path | None = None) -> None:
     log.setLevel(logging.INFO)
 
 
-@app.command()
-def work(
-    context: typer.Context,
-    log_file: Annotated[
-        Path | None,
-        typer.Option("--log", metavar="FILE", help="Log there, rotating, not to the terminal."),
-    ] = None,
-) -> None:
+@command()
+@option(
+    "--log", "file", type=PATH, metavar="FILE", help="Log there, rotating, not to the terminal."
+)
+def work_command(file: Path | None) -> None:
     """Scan the sources on schedule, and send what waits.
 
     It opens windows as [worker] in the config allows, and runs until Ctrl-C or SIGTERM. One `work`
     runs on a journal at a time.
     """
-    start_logging(log_file)
+    start_logging(file)
     with stop_on_signal() as stop:
         try:
-            queue = queue_of(context)
-            log.info("Starting work on %s.", queue.journal.path)
-            queue.work(stop)
+            log.info("Starting work on %s.", session().queue.journal.path)
+            session().queue.work(stop)
         except QueueError as error:
-            if log_file is None or sys.stderr.isatty():
+            if file is None or sys.stderr.isatty():
                 raise
             # launchd starts it again each minute, and never rotates what is printed.
             log.error("%s", error)
-            raise typer.Exit(1) from None
+            raise Exit(1) from None
     log.info("Stopped.")
 
 
-@agent.command()
-def install(context: typer.Context) -> None:
+@group(no_args_is_help=False)
+def agent_command() -> None:
+    """Keep `work` running on a Mac, with launchd."""
+
+
+@agent_command.command()
+def install_command() -> None:
     """Start `work` now, at each login, and again if it ends.
 
     It writes ~/Library/LaunchAgents/local.rooqi-queue.worker.plist. Run it again after changing any
     setting but a source.
     """
-    plist = launchd.worker_plist(session_of(context).config)
-    say(f"Installed {launchd.install(plist)}.")
+    say(f"Installed {launchd.install(launchd.worker_plist(session().config))}.")
     say(f"It logs to {launchd.log_path()}. Run this command again after changing the settings.")
 
 
-@agent.command()
-def uninstall() -> None:
+@agent_command.command()
+def uninstall_command() -> None:
     """Stop the agent and remove it.
 
     The journal and the logs are kept.
@@ -107,20 +98,17 @@ def uninstall() -> None:
     say("The agent is removed." if launchd.uninstall() else "No agent was installed.")
 
 
-@agent.command()
-def status(as_json: AsJson = False) -> None:
+@agent_command.command()
+@json_option
+def status_command() -> None:
     """Say whether the agent is running. Exits 1 if it is not."""
-    found = launchd.status()
-    if as_json:
-        paths = {"plist": str(found.plist), "log": str(launchd.log_path())}
-        names = ("installed", "loaded", "pid", "last_exit_code")
-        print_json({name: getattr(found, name) for name in names} | paths)
-    elif found.pid:
-        say(f"The agent is running, as process {found.pid}. It logs to {launchd.log_path()}.")
-    elif found.loaded:
-        code = "" if found.last_exit_code is None else f" It exited with {found.last_exit_code}."
-        say(f"The agent is loaded, but not running.{code} See {launchd.log_path()}.")
+    agent = launchd.status()
+    if agent.pid:
+        report(agent, f"The agent is running, as process {agent.pid}. It logs to {agent.log}.")
+    elif agent.loaded:
+        code = "" if agent.last_exit_code is None else f" It exited with {agent.last_exit_code}."
+        report(agent, f"The agent is loaded, but not running.{code} See {agent.log}.")
     else:
-        state = "installed, but not loaded" if found.installed else "not installed"
-        say(f"The agent is {state}. Run `rooqi-queue agent install`.")
-    raise typer.Exit(0 if found.pid else 1)
+        state = "installed, but not loaded" if agent.installed else "not installed"
+        report(agent, f"The agent is {state}. Run `rooqi-queue agent install`.")
+    exit_unless(bool(agent.pid))

@@ -8,9 +8,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
 from platformdirs import user_log_path
 
 from rooqi_queue.config import APP_NAME, Config
@@ -28,13 +28,13 @@ class AgentError(QueueError):
     """launchd is missing, or refused a request."""
 
 
-@dataclass(frozen=True, slots=True)
-class AgentStatus:
-    plist: Path
+class AgentStatus(Struct, frozen=True):
     installed: bool
     loaded: bool
     pid: int | None
     last_exit_code: int | None
+    plist: str
+    log: str
 
 
 def plist_path() -> Path:
@@ -123,7 +123,7 @@ def uninstall() -> bool:
     """Stop the agent and remove it. Say whether there was one."""
     before = status()
     _stop()
-    before.plist.unlink(missing_ok=True)
+    plist_path().unlink(missing_ok=True)
     return before.installed or before.loaded
 
 
@@ -135,9 +135,9 @@ def status() -> AgentStatus:
         match = re.search(rf"^\s*{name} = (\d+)", result.stdout, re.MULTILINE)
         return int(match[1]) if match else None
 
-    path = plist_path()
-    loaded = result.returncode == 0
-    return AgentStatus(path, path.exists(), loaded, number("pid"), number("last exit code"))
+    path, is_loaded = plist_path(), result.returncode == 0
+    pid, code = number("pid"), number("last exit code")
+    return AgentStatus(path.exists(), is_loaded, pid, code, str(path), str(log_path()))
 
 
 def _stop() -> None:

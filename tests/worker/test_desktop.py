@@ -53,7 +53,8 @@ def test_install_twice_then_uninstall(launchctl, tmp_path):
     assert path.read_bytes() == plist and (tmp_path / "logs").is_dir()
     assert launchctl()[-3:] == ["bootstrap", f"gui/{os.getuid()}", str(path)]
     assert launchctl().count("bootout") == 1
-    assert launchd.status() == launchd.AgentStatus(path, True, True, 42, None)
+    paths = str(path), str(launchd.log_path())
+    assert launchd.status() == launchd.AgentStatus(True, True, 42, None, *paths)
     assert (launchd.uninstall(), launchd.uninstall()) == (True, False)
 
 
