@@ -5,8 +5,8 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
-from itertools import starmap
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from itertools import chain, starmap
 from pathlib import Path
 from typing import Any, BinaryIO, Final
 
@@ -17,15 +17,19 @@ from rooqi_queue.journal.schema import APPLICATION_ID, REVISION
 from rooqi_queue.journal.statements import Insert, Statement, prepared
 from rooqi_queue.locks import lock_file
 
+Row = tuple[Any, ...]
+
 _PRAGMAS: Final = (
     "fullfsync=ON",
     "synchronous=FULL",
     "secure_delete=ON",
     "temp_store=MEMORY",
     "cache_size=-16000",  # in KB, at most: room for the index pages that one large commit changes
-    "journal_size_limit=8388608",  # a WAL that a long read made grow is cut back to this
+    "wal_autocheckpoint=4000",  # pages; a checkpoint costs three more waits for the disk
+    "journal_size_limit=20000000",  # a WAL that a long read made grow is cut back to this
 )
 _MOST_BORROWED: Final = 6
+_NESTED: Final = nullcontext()
 _RESTORE: Final = "Restore it from a backup; a new journal would write every note again."
 
 
@@ -183,12 +187,12 @@ class Database:
         with self.explained(), self._locked(), self._borrowed() as connection:
             yield connection
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self) -> AbstractContextManager[None]:
         """One durable transaction. Inside another, it is part of that one."""
-        if self._writer == threading.get_ident():
-            yield
-            return
+        return _NESTED if self._writer == threading.get_ident() else self._writing()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
         with self.exclusive() as connection:
             try:
                 self._writer = threading.get_ident()
@@ -209,12 +213,12 @@ class Database:
             yield
             raise _Rehearsed
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
+    def reading(self) -> AbstractContextManager[None]:
         """One consistent view, which holds up no writer."""
-        if self._writer == threading.get_ident():
-            yield
-            return
+        return _NESTED if self._writer == threading.get_ident() else self._reading()
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
         with self.explained(), self._borrowed() as connection:
             if connection.in_transaction:
                 yield
@@ -234,14 +238,10 @@ class Database:
         sql, bind = statement.compiled
         return self.connection.executemany(sql, map(bind, rows))
 
-    def insert(self, insert: Insert, rows: list[tuple[Any, ...]]) -> None:
-        step = insert.ROWS_AT_ONCE
-        whole = len(rows) - len(rows) % step
-        if whole:
-            parts = (sum(rows[at : at + step], ()) for at in range(0, whole, step))
-            self.connection.executemany(insert.sql(step), parts)
-        if rest := rows[whole:]:
-            self.connection.executemany(insert.sql(1), rest)
+    def insert(self, insert: Insert, rows: list[Row]) -> None:
+        for start in range(0, len(rows), insert.ROWS_AT_ONCE):
+            some = rows[start : start + insert.ROWS_AT_ONCE]
+            self.connection.execute(insert.sql(len(some)), [*chain.from_iterable(some)])
 
     def rows(self, statement: Statement | ClauseElement, /, **parameters: Any) -> Iterator[Any]:
         """Rows whose attributes are the query's columns, each by its name or label."""

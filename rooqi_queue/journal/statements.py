@@ -69,11 +69,9 @@ class Insert:
     def __init__(self, table: Table, columns: str, on_conflict: str = "FAIL") -> None:
         self.table = table
         names = [f'"{table.c[name].name}"' for name in columns.split()]
-        self._start = f"INSERT OR {on_conflict} INTO {table.name} ({', '.join(names)}) VALUES "
-        self._row = f"({', '.join('?' * len(names))})"
-
-    def sql(self, rows: int) -> str:
-        return self._start + ", ".join([self._row] * rows)
+        start = f"INSERT OR {on_conflict} INTO {table.name} ({', '.join(names)}) VALUES "
+        row = f"({', '.join('?' * len(names))})"
+        self.sql: Callable[[int], str] = cache(lambda rows: start + ", ".join([row] * rows))
 
 
 @cache

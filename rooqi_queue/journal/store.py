@@ -9,7 +9,7 @@ import hashlib
 import os
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any, Final, NamedTuple
 
@@ -20,7 +20,7 @@ from rooqi_queue.core.errors import JournalLost
 from rooqi_queue.core.protocol import decode_json, to_json
 from rooqi_queue.core.states import State
 from rooqi_queue.journal import outside, schema
-from rooqi_queue.journal.database import Database
+from rooqi_queue.journal.database import Database, Row
 from rooqi_queue.journal.schema import events, operations, settings, tallies
 from rooqi_queue.journal.statements import Statement, inserting
 
@@ -84,6 +84,10 @@ def event_hash(
     return hashlib.sha256(previous + f"{number} {at!r} {kind} {job_id} {data}".encode()).digest()
 
 
+def _rows_digest(rows: Sequence[Row]) -> str:
+    return hashlib.sha256(msgspec.msgpack.encode(rows)).hexdigest()[:32]
+
+
 def text_digest(body: bytes) -> bytes:
     return hashlib.sha256(body).digest()
 
@@ -122,8 +126,10 @@ class Journal(Database):
         return round(float(self.clock()), 6)
 
     def rows_digest(self, group: str, first: int, last: int) -> str:
-        rows = self.run(_evidence(group), first=first, last=last).fetchall()
-        return hashlib.sha256(msgspec.msgpack.encode(rows)).hexdigest()[:32]
+        return _rows_digest(self.evidence(group, first, last))
+
+    def evidence(self, group: str, first: int, last: int) -> list[Row]:
+        return self.run(_evidence(group), first=first, last=last).fetchall()
 
     def record(
         self,
@@ -132,13 +138,20 @@ class Journal(Database):
         at: float | None = None,
         job_id: int | None = None,
         rows: dict[str, tuple[int, int]] | None = None,
+        attests: Mapping[str, Sequence[Row]] | None = None,
         **data: Any,
     ) -> None:
-        """Add an event, in the transaction of the change that it tells of."""
+        """Add an event, in the transaction of the change that it tells of.
+
+        `attests` has rows by their groups, with each cell just as SQLite would give it back.
+        """
         if rows:
+            attests = {group: self.evidence(group, *span) for group, span in rows.items()}
+        if attests:
             data["rows"] = {
-                group: (first, last, self.rows_digest(group, first, last))
-                for group, (first, last) in rows.items()
+                group: (own[0][0], own[-1][0], _rows_digest(own))
+                for group, own in attests.items()
+                if own
             }
         number, previous = self.head()
         number, at, body = number + 1, self.now() if at is None else at, to_json(data)

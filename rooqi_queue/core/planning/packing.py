@@ -8,7 +8,7 @@ goes to requests that need no version from us: PDF requests, and pinned or predi
 """
 
 from collections.abc import Callable, Iterator
-from itertools import groupby
+from itertools import groupby, islice
 from typing import Final
 
 from msgspec import Struct
@@ -40,6 +40,8 @@ STARVED_SLOTS: Final = 2
 SENDS: Final = (Step.SEND, Step.LAST)
 _MISSES_TO_GIVE_UP: Final = 2
 _READS_BETWEEN_TRIES: Final = 16
+_MOST_PER_BYTE: Final = 6  # in JSON, as \u0001
+_MOST_BESIDES_TEXT: Final = 4_000  # names, IDs, and three labels of 200 characters
 _UNTROUBLED: Final = RetryState()
 
 
@@ -110,45 +112,65 @@ class _Batch:
         for chain in chains:
             if self.is_full:
                 return
-            sequence = self._sequence(chain)
-            if self.add(next(sequence)):
-                begun.append(sequence)
-        for sequence in begun:
-            while not self.is_full and (request := next(sequence, None)) and self.add(request):
+            first, later = self._requests(chain)
+            if chain.head.method == APPEND:
+                first.version = version_for(chain.head, chain.document)
+            if self.add(first):
+                begun.append((first, later))
+        for first, later in begun:
+            followers = self._followers(first, later)
+            while not self.is_full and (request := next(followers, None)) and self.add(request):
                 pass
 
     def add(self, request: Request) -> bool:
-        size = self._bytes + len(request.encode(NIL)) + 1
+        size = self._bytes + _size_of(request) + 1
         if size > MAX_BATCH_BYTES:
             return False
         self._bytes = size
         self.requests.append(request)
         return True
 
-    def _sequence(self, chain: Chain) -> Iterator[Request]:
-        """The chain's requests, for as long as they can share a batch."""
-        document, profile = chain.document, self._profile
-        version = version_for(chain.head, document) if chain.head.method == APPEND else None
-        is_clean = not document.has(ReadbackReason.RESTORED)
-        requests = requests_of(document, self._backlog.waiting(chain), profile.separator)
-        for index, request in enumerate(requests):
+    def _requests(self, chain: Chain) -> tuple[Request, Iterator[Request]]:
+        """Its first, and the later ones, which are read from the journal only if asked for."""
+        requests = requests_of(
+            chain.document, self._backlog.waiting(chain), self._profile.separator
+        )
+        if chain.head.method != APPEND or chain.document.remaining == 1:  # nothing merges with it
+            return Request(chain.document, [chain.head]), islice(requests, 1, None)
+        return next(requests), requests
+
+    def _followers(self, first: Request, later: Iterator[Request]) -> Iterator[Request]:
+        """The chain's later requests, for as long as they can share the batch of its first."""
+        document, profile = first.document, self._profile
+        version, size_limit = first.version, retry_state_of(first.lead).max_batch_size
+        is_clean = not document.has(ReadbackReason.RESTORED) and _is_plain(first.lead)
+        for request in later:
             lead = request.lead
-            if index:
-                if step_of(lead, document, profile) not in SENDS or (
-                    retry_state_of(lead).max_batch_size < retry_state_of(chain.head).max_batch_size
-                ):
+            if step_of(lead, document, profile) not in SENDS:
+                return
+            if retry_state_of(lead).max_batch_size < size_limit:
+                return
+            if lead.is_pinned or (lead.pinned and needs_readback(lead, document)):
+                version = lead.pinned
+            elif not document.is_pdf:
+                version = profile.predict(version) if is_clean and not lead.retry_state else None
+                if version is None or lead.method != APPEND:
                     return
-                if lead.is_pinned or (lead.pinned and needs_readback(lead, document)):
-                    version = lead.pinned
-                elif not document.is_pdf:
-                    version = (
-                        profile.predict(version) if is_clean and not lead.retry_state else None
-                    )
-                    if version is None or lead.method != APPEND:
-                        return
-            is_clean = is_clean and not (lead.retry_state or lead.caller_supplied or lead.replay_of)
+            is_clean = is_clean and _is_plain(lead)
             request.version = version
             yield request
+
+
+def _is_plain(operation: Operation) -> bool:
+    """Whether it is surely a first write, so that the version which it leaves can be predicted."""
+    return not (operation.retry_state or operation.caller_supplied or operation.replay_of)
+
+
+def _size_of(request: Request) -> int:
+    """Its encoded size or, for a short one, a bound at which 16 of them still fit a batch."""
+    most = _MOST_PER_BYTE * (request.lead.size + len(request.version or "")) + _MOST_BESIDES_TEXT
+    is_short = most + 2 <= MAX_BATCH_BYTES // MAX_REQUESTS and len(request.operations) == 1
+    return most if is_short else len(request.encode(NIL))
 
 
 def pack(

@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from sqlalchemy import bindparam, func, select, update
+from sqlalchemy import bindparam, func, select
 
 from rooqi_queue.core.dialect.profile import Profile
-from rooqi_queue.core.dialect.replies import Verdict
+from rooqi_queue.core.dialect.replies import Reply, Verdict
 from rooqi_queue.core.ids import derived_id, random_id, request_id
 from rooqi_queue.core.model import Request, encode_batch
 from rooqi_queue.core.planning.planner import Plan
@@ -19,7 +19,7 @@ from rooqi_queue.core.settling.settlement import Settlement
 from rooqi_queue.core.states import State
 from rooqi_queue.journal.queries.chains import select_chains, to_chain
 from rooqi_queue.journal.schema import attempts, batches, connections, documents, operations
-from rooqi_queue.journal.statements import Insert, Statement, inserting, updating
+from rooqi_queue.journal.statements import Insert, Statement, update_or_fail, updating
 from rooqi_queue.journal.store import EVIDENCE, Journal
 from rooqi_queue.journal.writes.transitions import move
 
@@ -52,8 +52,9 @@ def _batches() -> Any:
     return select(*batches.c[*columns.split()])
 
 
-_ADD_CONNECTION = inserting(connections, "transport", "opened_at", "first_batch")
-_ADD_BATCH = inserting(batches, *EVIDENCE["opened"][1].split(), "connection_id")
+_ADD_CONNECTION = Insert(connections, EVIDENCE["connections"][1])
+_ADD_BATCH = Insert(batches, f"{EVIDENCE['opened'][1]} connection_id")
+_NEXT_CONNECTION = Statement(lambda: select(func.coalesce(func.max(connections.c.id), 0) + 1))
 _ADD_ATTEMPT = Insert(attempts, EVIDENCE["seats"][1])
 _LAST = Statement(lambda: _batches().order_by(batches.c.id.desc()).limit(1))
 _BATCH = Statement(lambda: _batches().where(batches.c.id == bindparam("id")))
@@ -80,13 +81,17 @@ _SENT = Statement(
     )
 )
 _MERGE = updating(operations, "merged_as", "prefix")
-_CLOSE = updating(batches, *EVIDENCE["closed"][1].split()[1:], "stdout", "stderr")
+_CLOSING = [*EVIDENCE["closed"][1].split()[1:], "stdout", "stderr"]
+_CLOSED = [f"new_{name}" for name in _CLOSING]
+_CLOSE = updating(batches, *_CLOSING)
 _ANSWER = Statement(
     lambda: (
-        update(attempts)
+        update_or_fail(attempts)
         .where(attempts.c.batch_id == bindparam("batch"))
-        .where(attempts.c.request_index == bindparam("row"))
-        .values(outcome=bindparam("new_outcome"), line=bindparam("new_line"))
+        .where(attempts.c.request_index.between(bindparam("first"), bindparam("last")))
+        .values(
+            outcome=bindparam("new_outcome"), line=attempts.c.request_index + bindparam("shift")
+        )
     )
 )
 _VERSION = updating(documents, "version")
@@ -102,13 +107,10 @@ def open_batch(journal: Journal, plan: Plan, connection: int | str) -> tuple[Bat
     `connection` is the number of an open connection, or the transport of a new one.
     """
     number, now = last_batch(journal) + 1, journal.now()
-    attested = dict.fromkeys(("opened", "carried", "seats"), (number, number))
+    connected = []
     if isinstance(connection, str):
-        added = journal.run(
-            _ADD_CONNECTION, transport=connection, opened_at=now, first_batch=number
-        )
-        connection = added.lastrowid or 0
-        attested["connections"] = (connection, connection)
+        connected = [(journal.scalar(_NEXT_CONNECTION), connection, now, number)]
+        connection = int(connected[0][0])
     entropy = journal.entropy(16 + 12 * len(plan.requests))
     ids = [
         request_id(number, index, entropy[16 + 12 * index : 28 + 12 * index])
@@ -122,24 +124,15 @@ def open_batch(journal: Journal, plan: Plan, connection: int | str) -> tuple[Bat
         if len(request.operations) > 1 and request.lead.merged_as is None:
             merges.update(_merge(journal, request))
     stdin = batch.stdin
-    journal.run(
-        _ADD_BATCH,
-        id=number,
-        uuid=batch.uuid,
-        command=plan.command,
-        document=plan.document,
-        started_at=now,
-        connection_id=connection,
-        input_digest=hashlib.sha256(stdin).digest(),
+    opened = (number, batch.uuid, plan.command, plan.document, now, hashlib.sha256(stdin).digest())
+    attempted = sorted(
+        (number, index, operation.id, ids[index], int(request.is_query), request.version)
+        for index, request in enumerate(plan.requests)
+        for operation in request.operations
     )
-    journal.insert(
-        _ADD_ATTEMPT,
-        [
-            (number, index, operation.id, ids[index], int(request.is_query), request.version)
-            for index, request in enumerate(plan.requests)
-            for operation in request.operations
-        ],
-    )
+    journal.insert(_ADD_CONNECTION, connected)
+    journal.insert(_ADD_BATCH, [(*opened, connection)])
+    journal.insert(_ADD_ATTEMPT, attempted)
     sent = [
         (operation, State.UNCERTAIN, operation.retry_state)
         for request in plan.requests
@@ -147,11 +140,16 @@ def open_batch(journal: Journal, plan: Plan, connection: int | str) -> tuple[Bat
     ]
     moves = move(journal, sent, now, touched=None)
     for operation, state, _ in sent:
-        operation.state, operation.sealed = str(state), True
+        operation.state, operation.sealed = state, True
     journal.record(
         "opened",
         at=now,
-        rows=attested,
+        attests={
+            "opened": [opened],
+            "carried": [(number, connection)],
+            "seats": attempted,
+            "connections": connected,
+        },
         moves=moves,
         merges=merges,
     )
@@ -216,30 +214,17 @@ def follows_denial(journal: Journal, batch: Batch) -> bool:
 
 def close_batch(journal: Journal, transcript: Transcript, settlement: Settlement) -> None:
     number, now = settlement.batch, journal.now()
-    journal.run(
-        _CLOSE,
-        row=number,
-        new_finished_at=now,
-        new_seconds=round(transcript.seconds, 6),
-        new_exit_code=transcript.exit_code if transcript.calls is None else None,
-        new_ending=transcript.ending.value,
-        new_verdict=settlement.verdict.value,
-        new_completed=settlement.completed,
-        new_stdout=transcript.stdout,
-        new_stderr=transcript.stderr,
+    closed = (
+        now,
+        round(float(transcript.seconds), 6),
+        transcript.exit_code if transcript.calls is None else None,
+        str(transcript.ending),
+        str(settlement.verdict),
+        settlement.completed,
     )
-    journal.run_many(
-        _ANSWER,
-        (
-            {
-                "batch": number,
-                "row": index,
-                "new_outcome": str(reply.outcome),
-                "new_line": reply.line and reply.line.number,
-            }
-            for index, reply in enumerate(settlement.replies)
-        ),
-    )
+    output = (transcript.stdout, transcript.stderr)
+    journal.run(_CLOSE, row=number, **dict(zip(_CLOSED, closed + output, strict=True)))
+    _store_outcomes(journal, number, settlement.replies)
     set_versions(journal, settlement.versions)
     journal.run_many(
         _READBACK_REASONS,
@@ -253,7 +238,11 @@ def close_batch(journal: Journal, transcript: Transcript, settlement: Settlement
     journal.record(
         "closed",
         at=now,
-        rows=dict.fromkeys(("closed", "outcomes", "output"), (number, number)),
+        attests={
+            "closed": [(number, *closed)],
+            "outcomes": journal.evidence("outcomes", number, number),
+            "output": [(number, *output)],
+        },
         moves=move(journal, changes, now, [*settlement.versions, *settlement.readback_reasons]),
     )
     # What a job's attempts do not tell by themselves gets an event that names the job.
@@ -268,6 +257,18 @@ def close_batch(journal: Journal, transcript: Transcript, settlement: Settlement
                     operation=operation.id,
                     batch=number,
                 )
+
+
+def _store_outcomes(journal: Journal, batch: int, replies: list[Reply]) -> None:
+    """Neighbours mostly have one outcome and neighbouring lines, and then share a statement."""
+    first = 0
+    for (outcome, shift), alike in groupby(
+        (reply.outcome, reply.line and reply.line.number - index)
+        for index, reply in enumerate(replies)
+    ):
+        last = first + len(list(alike)) - 1
+        journal.run(_ANSWER, batch=batch, first=first, last=last, new_outcome=outcome, shift=shift)
+        first = last + 1
 
 
 def set_versions(journal: Journal, versions: dict[int, str | None]) -> None:

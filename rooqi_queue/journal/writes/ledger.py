@@ -1,6 +1,7 @@
 """Adding rows of work to the journal, under the event that attests to them."""
 
 from collections import defaultdict
+from operator import itemgetter
 from typing import Any, Final
 
 from sqlalchemy import bindparam, func, select, update
@@ -9,6 +10,7 @@ from rooqi_queue.core.jobs import Origin, Provenance
 from rooqi_queue.core.model import Stage
 from rooqi_queue.core.protocol import CREATE
 from rooqi_queue.core.states import State
+from rooqi_queue.journal.database import Row
 from rooqi_queue.journal.schema import (
     documents,
     forgotten_documents,
@@ -34,6 +36,7 @@ _INSERTS: Final = {
         operations, f"{EVIDENCE['operations'][1]} state sealed merged_as prefix retry_state"
     ),
 }
+_ATTESTED: Final = {table: itemgetter(slice(len(EVIDENCE[table][1].split()))) for table in _INSERTS}
 _LAST_IDS = Statement(
     lambda: select(
         *(
@@ -75,7 +78,8 @@ class Ledger:
         self._event = event
         self._before: dict[str, int] = {}  # each table's last ID, before this event's rows
         self._last: dict[str, int] = {}
-        self._rows: dict[str, list[tuple[Any, ...]]] = {table: [] for table in _INSERTS}
+        self._rows: dict[str, list[Row]] = {table: [] for table in _INSERTS}
+        self._inserted: dict[str, list[Row]] = defaultdict(list)  # what the event attests of them
         self._names: set[str | None] = set()  # keys and documents' UUIDs, among those rows
         self._creates: dict[int, int] = {}  # by document, as are the next two
         self._lengths: dict[int, int] = {}
@@ -128,7 +132,7 @@ class Ledger:
         self._rows["jobs"].append((
             number, kind, key, digest, document, source, self.text(place)[0] if place else None,
             origin and origin.item, provenance.provider, provenance.model,
-            provenance.prompt_version, priority, not_before, self.now, str(state),
+            provenance.prompt_version, int(priority), not_before, self.now, str(state),
         ))
         # fmt: on
         self._names.add(key)
@@ -189,6 +193,7 @@ class Ledger:
         for table, insert in _INSERTS.items():
             if rows[table]:
                 journal.insert(insert, rows[table])
+                self._inserted[table] += map(_ATTESTED[table], rows[table])
                 rows[table] = []
         for name, count in added.items():
             journal.run(_COUNT, tally=name, added=count)
@@ -217,12 +222,7 @@ class Ledger:
             return
         self.flush()
         summarise(self.journal, self._lengths, self.now, self._priorities)
-        ranges = {
-            table: (before + 1, self._last[table])
-            for table, before in self._before.items()
-            if self._last[table] > before
-        }
         held: dict[str, Any] = {"moves": {State.HELD.value: self._held}} if self._held else {}
-        self.journal.record(self._event, at=self.now, rows=ranges, **held)
+        self.journal.record(self._event, at=self.now, attests=self._inserted, **held)
         self._last, self._lengths, self._priorities = {}, {}, {}
-        self._delayed, self._held = set(), []
+        self._delayed, self._held, self._inserted = set(), [], defaultdict(list)
