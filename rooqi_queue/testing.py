@@ -1,6 +1,6 @@
 """A bridge for tests of programs that use the queue."""
 
-import os
+from random import getrandbits
 from threading import Event
 from typing import Any
 
@@ -76,7 +76,7 @@ class InstantBridge(Bridge):
     def _write(self, method: str, mutation: dict[str, Any]) -> Envelope:
         if version := self._versions_left.get(mutation["operationID"]):
             return {"revision": version}
-        note, version = self.notes.get(mutation["documentID"]), f"v{os.urandom(6).hex()}"
+        note, version = self.notes.get(mutation["documentID"]), f"v{getrandbits(48):012x}"
         if method == CREATE and note is None:
             self.notes[mutation["documentID"]] = InstantNote(mutation["title"], version)
         elif method == APPEND and note and note.version == mutation["expectedVersion"]:

@@ -27,11 +27,20 @@ def upgrade() -> None:
     _list_forgotten_documents()
     _add_connections()
     _count_new_jobs_together()
+    _index_only_long_chains()
 
 
 def _count_new_jobs_together() -> None:
     """The ledger adds to the tallies once for all its jobs."""
     op.execute("DROP TRIGGER jobs_added")
+
+
+def _index_only_long_chains() -> None:
+    op.drop_index("documents_by_length")
+    is_long = sa.text("remaining > 2")
+    op.create_index(
+        "documents_by_length", "documents", ["stage", "remaining"], sqlite_where=is_long
+    )
 
 
 def _state_in(states: str) -> str:
@@ -155,7 +164,6 @@ def _add_connections() -> None:
         "INSERT INTO connections SELECT id, CASE command WHEN 'mcp' THEN 'mcp' ELSE 'process' END,"
         " started_at, id FROM batches"
     )
-    op.create_index("connections_by_batch", "connections", ["first_batch"], unique=True)
     op.create_index("batches_by_connection", "batches", ["connection_id"])
     windowless = sa.text("(ending = 'unstarted' OR exit_code = 64)")
     op.create_index("batches_without_window", "batches", ["id"], sqlite_where=windowless)

@@ -25,8 +25,8 @@ _PRAGMAS: Final = (
     "secure_delete=ON",
     "temp_store=MEMORY",
     "cache_size=-16000",  # in KB, at most: room for the index pages that one large commit changes
-    "wal_autocheckpoint=4000",  # pages; a checkpoint costs three more waits for the disk
-    "journal_size_limit=20000000",  # a WAL that a long read made grow is cut back to this
+    "wal_autocheckpoint=2000",  # pages; a checkpoint costs three more waits for the disk
+    "journal_size_limit=8388608",  # a WAL that a long read made grow is cut back to this
 )
 _MOST_BORROWED: Final = 6
 _NESTED: Final = nullcontext()

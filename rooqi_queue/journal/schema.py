@@ -39,6 +39,11 @@ def waits(column: str = "operations.state") -> TextClause:
     return text(f"({_one_of(column, 'pending uncertain blocked held')})")
 
 
+def is_long() -> TextClause:
+    """Of a document: more waits than a short note's create and append. As with `waits`."""
+    return text("remaining > 2")
+
+
 def opened_no_window() -> TextClause:
     """Of a batch: its bridge never started, or took its input for invalid. As with `waits`."""
     return text("(ending = 'unstarted' OR exit_code = 64)")
@@ -123,7 +128,7 @@ documents = Table(
     _flag("begun"),
     Column("not_before", Float),
     Index("documents_by_uuid", "uuid", "is_pdf", unique=True),
-    Index("documents_by_length", "stage", "remaining", sqlite_where=text("stage IS NOT NULL")),
+    Index("documents_by_length", "stage", "remaining", sqlite_where=is_long()),
     Index("documents_by_time", "stage", "not_before", sqlite_where=text("not_before IS NOT NULL")),
 )
 Index(
@@ -219,7 +224,6 @@ connections = Table(
     _required("transport", Text),
     _required("opened_at", Float),
     _required("first_batch", Integer),
-    Index("connections_by_batch", "first_batch", unique=True),
 )
 
 batches = Table(

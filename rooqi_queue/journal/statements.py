@@ -50,7 +50,7 @@ class Statement:
         """The SQL, and a function that puts named parameters in its order."""
         compiled = self._query.compile(dialect=_DIALECT)
         constants = {
-            name: bound.effective_value
+            name: _plain(bound.effective_value)
             for bound, name in compiled.bind_names.items()
             if not bound.required
         }
@@ -72,6 +72,11 @@ class Insert:
         start = f"INSERT OR {on_conflict} INTO {table.name} ({', '.join(names)}) VALUES "
         row = f"({', '.join('?' * len(names))})"
         self.sql: Callable[[int], str] = cache(lambda rows: start + ", ".join([row] * rows))
+
+
+def _plain(value: Any) -> Any:
+    """The driver looks for an adapter for any subclass of str, each time that it binds one."""
+    return str(value) if isinstance(value, str) else value
 
 
 @cache

@@ -24,11 +24,11 @@ from rooqi_queue.core.protocol import CREATE, to_json
 from rooqi_queue.core.states import State
 from rooqi_queue.core.text import shorten_title
 from rooqi_queue.journal.queries.operations import is_orphan, operations_of
-from rooqi_queue.journal.queries.resolve_id import job_with_key, note_named
 from rooqi_queue.journal.store import Journal, text_digest
 from rooqi_queue.journal.writes import intake as statements
 from rooqi_queue.journal.writes.batches import load_profile
 from rooqi_queue.journal.writes.ledger import Ledger
+from rooqi_queue.queueing.resolve_id import job_with_key, note_named
 from rooqi_queue.results.jobs import Receipt
 
 if TYPE_CHECKING:

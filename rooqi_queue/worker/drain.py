@@ -120,23 +120,23 @@ class Drain:
 
     def _connect(self, plan: Plan) -> tuple[Plan, Connection]:
         """Take the lane where it saves approvals, and say what the next one is for."""
-        runner, toolset, narrator = self._runner, self._lanes.toolset, self._narrator
-        self._last_announced = last_operation(self._journal) if toolset else 0
+        runner, lane, narrator = self._runner, self._lanes.lane, self._narrator
+        self._last_announced = last_operation(self._journal) if lane else 0
         self._is_approval_spent = False
-        if not (toolset or narrator.listener):
+        if not (lane or narrator.listener):
             return plan, self._lanes.new_connection(is_shared=False)
         foreseen = forecast.foresee(self._journal, runner.profile)
-        left = approvals_with(toolset, foreseen)
-        is_worthwhile = carries(toolset, plan) and (left < foreseen.approvals or self._stays)
+        left = approvals_with(lane, foreseen)
+        is_worthwhile = carries(lane, plan) and (left < foreseen.approvals or self._stays)
         led = with_safe_lead(plan, runner.profile) if is_worthwhile else None
         plan, connection = led or plan, self._lanes.new_connection(is_shared=led is not None)
         if narrator.listener:
             number = runner.approvals + 1
             window = reports.window_for(self._journal, [plan], number, runner.approvals + left)
             if led:
-                window = reports.shared(self._journal, window, foreseen, toolset, self._max_writes)
+                window = reports.shared(self._journal, window, foreseen, lane, self._max_writes)
                 narrator.expect(self._completed, foreseen.requests)
-            elif number == 1 and (hint := reports.hint(self._journal, self._lanes.settings, left)):
+            elif number == 1 and (hint := self._lanes.hint(left)):
                 narrator.add(hint)
             narrator.add(window)
         return plan, connection
@@ -145,7 +145,7 @@ class Drain:
         if opened.new_connection is None:
             self._narrator.progress(self._completed)
         self._narrator.tell()
-        had_lane = self._lanes.toolset is not None
+        had_lane = self._lanes.lane is not None
         with self._runner.sending(opened) as (transcript, settlement):
             self._tally(settlement)
             # `Lanes` bounds the crashes of an MCP server, which need not mean that RooQi is stuck.
@@ -153,8 +153,8 @@ class Drain:
                 self._memory.observe(plan, settlement)
             if settlement.verdict is Verdict.READY:
                 return self._open_next()  # one commit closes this batch and opens the next
-        if had_lane and self._lanes.toolset is None:
-            self._narrator.add(reports.LANE_ENDINGS.get(transcript.ending, reports.LANE_FAILED))
+        if had_lane and self._lanes.lane is None:
+            self._narrator.add(self._lanes.why_off)
         return self._reason_to_stop(transcript, settlement) or self._open_next()
 
     def _plan_or_stop(self) -> Plan | Stop:

@@ -7,6 +7,7 @@ from threading import Event
 from typing import Final, NamedTuple
 
 from rooqi_queue.bridge.base import Bridge, Call, Connection
+from rooqi_queue.bridge.lanes import find_lane
 from rooqi_queue.config import BridgeSettings
 from rooqi_queue.core.dialect import envelopes
 from rooqi_queue.core.dialect.profile import Profile
@@ -21,7 +22,7 @@ from rooqi_queue.journal.writes import batches, versions
 from rooqi_queue.journal.writes.batches import Batch
 from rooqi_queue.locks import lock_file, try_lock, wait_for_lock
 from rooqi_queue.queueing import restore
-from rooqi_queue.worker.lanes import Lanes, carries, proved_tools
+from rooqi_queue.worker.lanes import Lanes, carries
 from rooqi_queue.worker.reconcile import settle
 
 # Every simulated bridge gives this name in its status, whatever command starts it.
@@ -43,7 +44,7 @@ class Opened(NamedTuple):
 class BridgeRunner:
     def __init__(self, journal: Journal, bridge: Bridge, settings: BridgeSettings) -> None:
         self.journal, self.bridge, self._settings = journal, bridge, settings
-        self.lanes = Lanes(journal, bridge, settings.mcp)
+        self.lanes = Lanes(journal, bridge, settings)
         self.profile = Profile()
         self.recovered: Settlement | None = None  # of the batch that a dead worker left
         self.approvals = 0  # windows that may have opened since it was taken
@@ -141,9 +142,8 @@ class BridgeRunner:
         if new_connection:
             lanes.switch_to(new_connection, batch.connection_id)
         assert lanes.connection
-        tools = lanes.toolset if lanes.connection.transport == "mcp" else None
         self.approvals += bool(new_connection)
-        transcript = lanes.connection.send(Call(batch.uuid, batch.args, stdin, tools), self._stop)
+        transcript = lanes.connection.send(Call(batch.uuid, batch.args, stdin), self._stop)
         self.approvals -= (
             transcript.ending is Ending.UNSTARTED or transcript.exit_code == USAGE_EXIT
         )
@@ -154,11 +154,11 @@ class BridgeRunner:
 
     def cost_of_lookups(self, count: int) -> int:
         """The approvals that so many `read`s, with any `list` among them, take after `expect`."""
-        toolset = proved_tools(self.journal, self._settings.mcp)
-        if not carries(toolset, Plan("read")):
+        lane = find_lane(self.journal, self._settings)
+        if not carries(lane, Plan("read")):
             return count
         connections = math.ceil(count / self.lanes.grant) if self.lanes.grant else 1
-        return min(count, connections + (not carries(toolset, Plan("list"))))
+        return min(count, connections + (not carries(lane, Plan("list"))))
 
     def expect(self, lookups: int) -> None:
         """Say that `ask` will be called so often, so that the look-ups may share an approval."""
@@ -172,7 +172,7 @@ class BridgeRunner:
         if not lanes.covers(plan):
             before_window()
             self.check_bridge()
-            is_shared = self._lookups_expected > 1 and carries(lanes.toolset, plan)
+            is_shared = self._lookups_expected > 1 and carries(lanes.lane, plan)
             connection = lanes.new_connection(is_shared=is_shared)
         with self.journal.writing():
             opened = self.open_batch(plan, connection)

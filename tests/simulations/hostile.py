@@ -86,7 +86,7 @@ def _outline(call, faults, transcript):
     yield " ".join(
         [
             *call.args,
-            "by MCP" * bool(call.tools),
+            "by MCP" * (transcript.calls is not None),
             *(f"{k}={v}" for k, v in vars(faults).items() if v != vars(CALM)[k]),
         ]
     )

@@ -2,9 +2,9 @@
 
 import random
 
+from rooqi_queue.bridge.lanes.mcp import PROOF
 from rooqi_queue.bridge.mcp_tools import Toolset, bind, digest_of
 from rooqi_queue.simulator import Library, Simulator
-from rooqi_queue.worker.lanes import PROOF
 
 PROVABLE = {
     "mcp_approval": ("on_call", "on_list"),

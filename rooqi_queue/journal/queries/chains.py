@@ -12,11 +12,12 @@ from rooqi_queue.core.planning.packing import STARVED_SLOTS, Backlog, approvals_
 from rooqi_queue.core.protocol import APPEND, MAX_REQUESTS, to_json
 from rooqi_queue.core.settling.readback import Written
 from rooqi_queue.core.states import NEEDS_PERSON, State
-from rooqi_queue.journal.schema import documents, jobs, operations, texts, waits
+from rooqi_queue.journal.schema import documents, is_long, jobs, operations, texts, waits
 from rooqi_queue.journal.statements import Statement, each
 from rooqi_queue.journal.store import Journal
 
 NOTE_STAGES: Final = (Stage.SEND, Stage.LOOK, Stage.RETRY)
+_FEW_REQUESTS: Final = 2 * MAX_REQUESTS  # up to here, a chain that is not long may set the pace
 _CANDIDATES: Final = {Stage.SEND: MAX_REQUESTS, Stage.LOOK: 16, Stage.RETRY: 64, Stage.PDF: 32}
 _DOCUMENT_WIDTH: Final = len(Document.__struct_fields__)
 decode_retry_state = msgspec.json.Decoder(RetryState).decode
@@ -99,7 +100,7 @@ _LOWEST = Statement(_lowest)
 _LONGEST = Statement(
     lambda: (
         _in_stage()
-        .where(documents.c.remaining >= bindparam("floor"))
+        .where(is_long(), documents.c.remaining >= bindparam("floor"))
         .order_by(documents.c.remaining.desc())
     )
 )
@@ -187,6 +188,7 @@ def load_backlog(journal: Journal, tallies: dict[str, int], now: float) -> Backl
     for stage, most in _CANDIDATES.items():
         if not tallies[stage]:
             continue
+        most = max(most, _FEW_REQUESTS) if requests <= _FEW_REQUESTS else most
         found = first_in_stage(journal, stage, most)
         if len(found) == most and stage is not Stage.PDF:
             top = found[0].document.priority

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import Any, Final
 
-from sqlalchemy import Update, bindparam, case, func, select
+from sqlalchemy import Update, and_, bindparam, case, func, select
 
 from rooqi_queue.core.errors import JournalError
 from rooqi_queue.core.model import Operation, RetryState, Stage, stage_of
@@ -39,7 +39,10 @@ def _derive_job_states() -> Update:
     rank = case({state: index for index, state in enumerate(JOB_STATES)}, value=operations.c.state)
     state = case(dict(enumerate(JOB_STATES)), value=func.min(rank))
     of_job = select(state).where(operations.c.job_id == jobs.c.id).scalar_subquery()
-    return update_or_fail(jobs).where(jobs.c.id.in_(each("ids"))).values(state=of_job)
+    # Only a blocked operation outranks an uncertain one, so most sends read no others.
+    is_known = and_(bindparam("is_sent"), jobs.c.state != State.BLOCKED)
+    derived = case((is_known, State.UNCERTAIN), else_=of_job)
+    return update_or_fail(jobs).where(jobs.c.id.in_(each("ids"))).values(state=derived)
 
 
 _SUMMARISE = Statement(
@@ -81,31 +84,30 @@ def move(
     for operation, state, retry_state in moves:
         encoded = to_json(retry_state) if retry_state else None
         alike[operation.state, state, encoded, operation.sealed].append(operation)
-    job_ids: set[int] = set()
     for (old, state, encoded, was_sealed), group in alike.items():
-        ids, change = [operation.id for operation in group], (state in WAITING) - (old in WAITING)
-        for operation in group:
-            changes[operation.document_id] = changes.get(operation.document_id, 0) + change
-        if state != old:
-            if (old, state) not in TRANSITIONS:
-                raise JournalError(f"Operation {group[0].uuid} cannot go from {old} to {state}.")
-            listed[state.value] += ids
-            job_ids.update(operation.job_id for operation in group)
+        if state != old and (old, state) not in TRANSITIONS:
+            raise JournalError(f"Operation {group[0].uuid} cannot go from {old} to {state}.")
+        ids, is_sent = [operation.id for operation in group], int(state is State.UNCERTAIN)
         moved = journal.run(
             _MOVE,
             ids=to_json(ids),
             old=old,
-            new=state.value,
+            new=str(state),
             new_retry_state=encoded,
-            is_sealed=int(was_sealed or state is State.UNCERTAIN),
+            is_sealed=int(was_sealed or is_sent),
             at=at if state is State.DONE else None,
         )
         if moved.rowcount != len(ids):
             raise JournalError(
                 "An operation changed while it was being settled. Nothing was recorded."
             )
-    if job_ids:
-        journal.run(_derive_job_states, ids=to_json(list(job_ids)))
+        if state != old:
+            listed[str(state)] += ids
+            job_ids = [operation.job_id for operation in group]
+            journal.run(_derive_job_states, ids=to_json(job_ids), is_sent=is_sent)
+        change = (state in WAITING) - (old in WAITING)
+        for operation in group:
+            changes[operation.document_id] = changes.get(operation.document_id, 0) + change
     if touched is not None:
         summarise(journal, changes, at)
     return listed
