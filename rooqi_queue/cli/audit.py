@@ -175,6 +175,9 @@ def _command_files_in_words(saved: CommandFiles, folder: Path) -> Lines:
     yield "In order: `rooqi run < N-run.json`, or `rooqi pdf < N-pdf.json`."
     yield from _left_out(saved.forgotten, "forgotten")
     yield from _left_out(saved.never_sent, "never sent")
+    yield from _left_out(
+        saved.unsafe, "their versions might write text twice, so use `replay` without --commands"
+    )
 
 
 def _left_out(count: int, reason: str) -> Lines:
@@ -240,7 +243,7 @@ def backup_command(path: str, overwrite: bool) -> None:
     In a folder, the copy gets a dated name.
     """
     result = _existing_queue().backup(path, overwrite=overwrite)
-    report(result, f"Backed up to {result.path} ({result.size:,} bytes).")
+    report(result, f"Backed up to the file {result.path} ({result.size:,} bytes).")
 
 
 @command()
