@@ -92,9 +92,6 @@ class NoteFolder:
                 self._files[entry.name] = entry
         self._notes = {entry.note: entry for entry in self._files.values()}
 
-    def __contains__(self, note: str) -> bool:
-        return note in self._notes
-
     def is_current(self, note: str, stamp: str | None) -> bool:
         entry = self._notes.get(note)
         return bool(stamp and entry and entry.stamp == stamp and self._is_intact(entry))

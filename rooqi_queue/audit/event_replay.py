@@ -52,8 +52,8 @@ class EventReplay:
         self.was_sent, self.was_merged = bytearray(size), bytearray(size)
         self.sealed_through = 0
         self.erased = bytearray(len(self.attested["texts"]))
-        # By a range's first row: the event whose word on it is the latest, if that is untrue.
-        self._contradicted = {group: array("I") for group in EVIDENCE}
+        # By a range's group and first row: the latest event that attests it, if that is untrue.
+        self._contradicted: dict[tuple[str, int], int] = {}
 
     def walk(self, sought: bytes | None) -> bool:
         """Follow every event, and say whether one has the hash that is sought."""
@@ -97,13 +97,12 @@ class EventReplay:
             self.erased[text] = 1
 
     def _attest(self, group: str, first: int, last: int, digest: str) -> None:
-        attested, contradicted = self.attested[group], self._contradicted[group]
+        attested = self.attested[group]
         attested[first : last + 1] = b"\1" * len(attested[first : last + 1])
-        is_true = self.journal.rows_digest(group, first, last) == digest
-        if not is_true and len(contradicted) <= first:
-            contradicted.extend(0 for _ in range(len(contradicted), first + 1))
-        if first < len(contradicted):
-            contradicted[first] = 0 if is_true else self.events
+        if self.journal.rows_digest(group, first, last) == digest:
+            self._contradicted.pop((group, first), None)
+        else:
+            self._contradicted[group, first] = self.events
 
     def _move(self, operation: int, state: State, at: float) -> None:
         old, new = self.states[operation], _CODES[state]
@@ -125,14 +124,8 @@ class EventReplay:
             raise Difference(f"Operation {row.uuid} is not merged as event {self.events} says.")
 
     def check_ranges(self) -> None:
-        untrue = (
-            (event, group, first)
-            for group, contradicted in self._contradicted.items()
-            for first, event in enumerate(contradicted)
-            if event
-        )
-        if earliest := min(untrue, default=None):
-            event, group, first = earliest
+        if self._contradicted:
+            event, (group, first) = min((at, rows) for rows, at in self._contradicted.items())
             source, names = EVIDENCE[group]
             raise Difference(
                 f"The table {source.name}, from {names.split()[0]} {first} on, is not what event "

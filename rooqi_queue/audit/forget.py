@@ -15,7 +15,6 @@ from rooqi_queue.core.messages import msg
 from rooqi_queue.core.protocol import LIST_PDFS, to_json
 from rooqi_queue.journal import copying
 from rooqi_queue.journal.queries import activity
-from rooqi_queue.journal.queries.chains import decode_retry_state
 from rooqi_queue.journal.queries.job_records import load_jobs
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes import erasing, holds
@@ -121,12 +120,9 @@ def _erase(journal: Journal, scope: Scope, *, dry_run: bool) -> Forgotten:
     erasing.erase_texts(journal, texts)
     erasing.remember_forgotten(journal, scope.documents, scope.titled)
     _erase_questions(journal, scope)
-    operations = list(journal.rows(erasing.OPERATIONS, jobs=jobs))
-    for row in operations:
-        if row.retry_state:  # its code quotes the bridge, which may quote the text
-            unquoted = replace(decode_retry_state(row.retry_state), code="")
-            journal.run(erasing.SET_RETRY_STATE, row=row.id, new_retry_state=to_json(unquoted))
-    result.batches = _redact_batches(journal, scope, {row.id for row in operations})
+    operations = set(journal.column(erasing.OPERATIONS, jobs=jobs))
+    journal.run(erasing.DROP_CODES, ids=to_json(operations))  # the bridge may quote the text
+    result.batches = _redact_batches(journal, scope, operations)
     for path in journal.beside("spool").glob("*"):  # left by a worker that died
         if not (batch and path.stem == batch.uuid):
             path.unlink(missing_ok=True)

@@ -7,11 +7,9 @@ from pathlib import Path
 from threading import Event
 from typing import Final
 
+from rooqi_queue.audit.reader import Reader, Shown, titles_in
 from rooqi_queue.audit.show import show_document
-from rooqi_queue.core.dialect import envelopes
-from rooqi_queue.core.dialect.replies import Verdict
 from rooqi_queue.core.errors import BridgeError
-from rooqi_queue.core.planning.planner import Plan
 from rooqi_queue.core.protocol import APPEND, Envelope, encode_json
 from rooqi_queue.journal.queries import notes
 from rooqi_queue.journal.queries.job_records import note_title
@@ -38,14 +36,26 @@ def pull(runner: BridgeRunner, path: Path, agree: Consent, stop: Event) -> Saved
     estimate = PullCost(known, runner.cost_of_lookups(1 + known), is_estimate=True)
     if not agree(estimate):
         return SavedNotes(str(path), stopped=_NOT_AGREED)
+    agreed = estimate.approvals
+
+    def check_cost() -> None:
+        """Before each window, also one that follows an approval which ran out early."""
+        nonlocal agreed
+        cost = PullCost(report.left, runner.cost_of_lookups(report.left), is_estimate=False)
+        total = runner.approvals + cost.approvals
+        if total > agreed and not agree(cost):
+            raise BridgeError(_NOT_AGREED)
+        agreed = max(agreed, total)
+
     with _saving(runner.journal, path) as folder:
+        report = folder.report
         try:
             with runner.taken(stop):
-                _Pull(runner, folder, stop, agree, estimate.approvals).run()
+                _pull(runner, Reader(runner, stop, check_cost), folder)
         except (BridgeError, Interrupted) as error:
-            folder.report.stopped = str(error) or "Interrupted."
-    folder.report.approvals = runner.approvals
-    return folder.report
+            report.stopped = str(error) or "Interrupted."
+    report.approvals = runner.approvals
+    return report
 
 
 @contextmanager
@@ -57,68 +67,31 @@ def _saving(journal: Journal, path: Path) -> Iterator[NoteFolder]:
             SavedTexts(journal).remember(folder.intact_files())
 
 
-class _Pull:
-    def __init__(
-        self, runner: BridgeRunner, folder: NoteFolder, stop: Event, agree: Consent, agreed: int
-    ) -> None:
-        self._runner, self._folder, self._stop = runner, folder, stop
-        self._agree, self._agreed = agree, agreed  # approvals
-        self._report = folder.report
+def _pull(runner: BridgeRunner, reader: Reader, folder: NoteFolder) -> None:
+    runner.expect(2)  # the list, and however many notes it shows
+    wanted = {uuid: entry for uuid, entry in reader.listed().items() if not _is_pdf(entry)}
+    stale = [uuid for uuid in wanted if not folder.is_current(uuid, _stamp(wanted[uuid]))]
+    folder.report.unchanged, folder.report.left = len(wanted) - len(stale), len(stale)
+    with runner.journal.reading():
+        last_reads = notes.last_reads(runner.journal)
+    # So a pull goes on where the last one stopped, and no note can keep stopping it.
+    for uuid in sorted(stale, key=lambda uuid: last_reads.get(uuid, 0)):
+        if shown := reader.read(uuid):
+            _save(runner, folder, uuid, wanted[uuid], shown)
+        else:
+            folder.report.unreadable.append(_title(wanted[uuid]) or uuid)
+        folder.report.left -= 1
 
-    def run(self) -> None:
-        runner = self._runner
-        runner.expect(2)  # the list, and however many notes it shows
-        listed = envelopes.listed_documents(self._ask("list") or [])
-        wanted = {uuid: entry for uuid, entry in listed.items() if not _is_pdf(entry)}
-        stale = [uuid for uuid in wanted if not self._folder.is_current(uuid, _stamp(wanted[uuid]))]
-        self._report.unchanged, self._report.left = len(wanted) - len(stale), len(stale)
-        with self._runner.journal.reading():
-            last_reads = notes.last_reads(self._runner.journal)
-        # So a pull goes on where the last one stopped, and no note can keep stopping it.
-        for uuid in sorted(stale, key=lambda uuid: last_reads.get(uuid, 0)):
-            if replies := self._ask("read", uuid):
-                self._save(uuid, wanted[uuid], self._runner.profile.reply_to_read(replies))
-            else:
-                self._report.unreadable.append(_title(wanted[uuid]) or uuid)
-            self._report.left -= 1
 
-    def _check_cost(self) -> None:
-        """Before each window, also one that follows an approval which ran out early."""
-        runner, left = self._runner, self._report.left
-        cost = PullCost(left, runner.cost_of_lookups(left), is_estimate=False)
-        total = runner.approvals + cost.approvals
-        if total > self._agreed and not self._agree(cost):
-            raise BridgeError(_NOT_AGREED)
-        self._agreed = max(self._agreed, total)
-
-    def _ask(self, command: str, document: str | None = None) -> list[Envelope] | None:
-        """None if RooQi refused this one note."""
-        if self._stop.is_set():
-            raise Interrupted
-        plan = Plan(command, document=document)
-        transcript, settlement = self._runner.ask(plan, self._check_cost)
-        replies, verdict = envelopes.parse_all(transcript.stdout), settlement.verdict
-        if verdict is Verdict.READY:
-            return replies
-        if verdict not in (Verdict.DENIED, Verdict.DOUBTED, Verdict.REFUSED):
-            raise BridgeError(f"The bridge's `{command}` ended as {verdict}.")
-        if document is None:
-            cause = "RooQi refused `list`" if transcript.is_approved else "The approval was denied"
-            raise BridgeError(f"{cause} ({settlement.code or 'no code'}).")
-        if transcript.is_approved or (replies and document in envelopes.uuids_in(replies[-1])):
-            return None
-        raise BridgeError(f"The approval was denied, or RooQi will not show {document}.")
-
-    def _save(self, uuid: str, entry: Envelope, reply: Envelope) -> None:
-        journal, profile = self._runner.journal, self._runner.profile
-        if (text := profile.text_in(reply)) is None:
-            raise BridgeError("No text was found in RooQi's reply; set bridge.profile.text.")
-        with journal.reading():
-            title = _title(entry) or _title(reply) or note_title(journal, uuid) or uuid
-        # The list can vouch for a note only if it shows the version that a read shows.
-        version = profile.version_in(reply, "read")
-        is_vouched = version is not None and version == profile.version_in(entry, "list")
-        self._folder.save(uuid, title, text, _stamp(entry) if is_vouched else None)
+def _save(
+    runner: BridgeRunner, folder: NoteFolder, uuid: str, entry: Envelope, note: Shown
+) -> None:
+    with runner.journal.reading():
+        title = _title(entry) or _title(note.reply) or note_title(runner.journal, uuid) or uuid
+    # The list can vouch for a note only if it shows the version that a read shows.
+    version = runner.profile.version_in(note.reply, "read")
+    is_vouched = version is not None and version == runner.profile.version_in(entry, "list")
+    folder.save(uuid, title, note.text, _stamp(entry) if is_vouched else None)
 
 
 def _is_pdf(entry: Envelope) -> bool:
@@ -126,9 +99,8 @@ def _is_pdf(entry: Envelope) -> bool:
 
 
 def _title(envelope: Envelope) -> str | None:
-    values = (value for path, value in envelopes.walk(envelope) if path[-1] == "title")
-    titles = (title for title in (*values, envelope.get("name")) if isinstance(title, str))
-    return next(filter(str.strip, titles), None)
+    titles = [*titles_in(envelope), envelope.get("name")]
+    return next((title for title in titles if isinstance(title, str) and title.strip()), None)
 
 
 def _stamp(entry: Envelope) -> str:

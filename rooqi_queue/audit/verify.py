@@ -6,7 +6,6 @@ import re
 import sqlite3
 from array import array
 from collections import Counter
-from types import SimpleNamespace
 from typing import Any, Final
 
 from rooqi_queue.audit.event_replay import STATES, Difference, EventReplay
@@ -205,5 +204,5 @@ class _Derived:
     def check_tallies(self) -> None:
         stored = self._journal.tallies()
         for name in [*JOB_STATES, *Stage]:
-            tally = SimpleNamespace(total=stored.get(name))
-            _compare("The tally of", name, tally, total=self._tallies[name])
+            if (has := stored.get(name)) != (should := self._tallies[name]):
+                raise Difference(f"The tally of {name} is {has}, where the history gives {should}.")

@@ -22,7 +22,6 @@ from rooqi_queue.core.messages import msg, os_cause
 from rooqi_queue.core.protocol import Ending, Transcript
 from rooqi_queue.locks import try_lock
 
-DEFAULT_DEADLINE: Final = 600.0
 _STATUS_DEADLINE: Final = 30.0
 _POLL: Final = 0.05
 _ORPHAN_SECONDS: Final = 2.0
@@ -49,16 +48,8 @@ def _kill_holders(path: Path) -> None:
                 _kill_tree(process.pid)
 
 
-def _is_unlocked(file: BinaryIO, wait: float = 0) -> bool:
-    if not (is_unlocked := try_lock(file)):
-        time.sleep(wait)
-    return is_unlocked
-
-
 class ProcessBridge(Bridge):
-    def __init__(
-        self, command: Sequence[str], spool: Path, deadline: float = DEFAULT_DEADLINE
-    ) -> None:
+    def __init__(self, command: Sequence[str], spool: Path, deadline: float) -> None:
         self.command, self.spool, self.deadline = list(command), spool, deadline
 
     def resolved_command(self) -> list[str]:
@@ -75,10 +66,8 @@ class ProcessBridge(Bridge):
         return [str(program), *self.command[1:]]
 
     def status(self) -> Transcript:
-        command, deadline = (
-            [*self.resolved_command(), "status"],
-            min(self.deadline, _STATUS_DEADLINE),
-        )
+        command = [*self.resolved_command(), "status"]
+        deadline = min(self.deadline, _STATUS_DEADLINE)
         try:
             done = subprocess.run(
                 command,
@@ -179,10 +168,16 @@ class ProcessBridge(Bridge):
 
 def _outlast(path: Path, seconds: float, stop: Event) -> None:
     """Return once nothing prints to a spool file, killing what does after `seconds`."""
+
+    def is_unlocked() -> bool:
+        if not (is_so := try_lock(spool)):
+            time.sleep(_POLL)
+        return is_so
+
     with path.open("rb") as spool:
-        if _wait(lambda: _is_unlocked(spool, _POLL), seconds, stop) is not Ending.EXITED:
+        if _wait(is_unlocked, seconds, stop) is not Ending.EXITED:
             _kill_holders(path.resolve())
-            _wait(lambda: _is_unlocked(spool, _POLL), 2, Event())
+            _wait(is_unlocked, 2, Event())
 
 
 def _wait(has_ended: Callable[[], bool], seconds: float, stop: Event) -> Ending:

@@ -24,13 +24,11 @@ from rooqi_queue.bridge.mcp_tools import (
 from rooqi_queue.config.lane import LaneSettings
 from rooqi_queue.core.dialect import envelopes
 from rooqi_queue.core.dialect.replies import Outcome, Verdict
-from rooqi_queue.core.jobs import Append
 from rooqi_queue.core.planning.planner import Plan
-from rooqi_queue.core.protocol import APPEND, CREATE, decode_json
+from rooqi_queue.core.protocol import APPEND, CREATE
 from rooqi_queue.doctor.findings import Finding, Level
 from rooqi_queue.doctor.schema import NoTools, keep_schemas, list_tools
 from rooqi_queue.doctor.scratch import Halted, Scratch
-from rooqi_queue.results.jobs import Receipt
 from rooqi_queue.worker.runner import BridgeRunner
 
 _OPENING: Final = "This line came by way of MCP.\n"
@@ -57,19 +55,18 @@ class LaneProbe:
         self._runner, self._scratch, self._settings = runner, scratch, settings
         self._lane = scratch.lane  # it has a toolset until it fails
         self._schemas: Schemas = {}
-        self._document, self._opening = "", 0
+        self._opening = 0  # the job of the first append
         self._call_seconds: list[float] = []  # of the appends that did not open a connection
         self.findings: list[Finding] = []
 
-    def begin(self, note: Receipt) -> str | None:
+    def begin(self, note: int) -> str | None:
         """Create the note and append to it. Returns its version, unless the lane has failed."""
-        self._document = note.document
         self._scratch.say("list RooQi's MCP tools, and create the scratch note with them")
         try:
-            self._schemas = schemas = self._list_tools()
-            self._lane.toolset = self._bind(schemas)
-            self._create(note.id, schemas)
-            self._opening, version = self._append(_OPENING, self._version_after(note.id))
+            self._schemas = self._list_tools()
+            self._lane.toolset = self._bind(self._schemas)
+            self._create(note)
+            self._opening, version = self._append(_OPENING, self._version_after(note))
             if min(self._call_seconds, default=0) >= _SURELY_CLICK:
                 raise _Unproved(_WAITS)
         except _Unproved as unproved:
@@ -126,8 +123,9 @@ class LaneProbe:
         tools = {method: tool for method, tool in tools.items() if method not in PDF_METHODS}
         return Toolset(tools, digest_of(tools, schemas), access.tool, access.arguments)
 
-    def _create(self, job: int, schemas: Schemas) -> None:
-        scratch, has_access = self._scratch, self._settings.access is not None
+    def _create(self, job: int) -> None:
+        scratch, schemas = self._scratch, self._schemas
+        has_access = self._settings.access is not None
         asking = [name for name in schemas if says(name, _ACCESS_WORDS) and not has_access]
         line = _access_line(asking[0], schemas) if asking else _access_line("…", {})
         remedy = (
@@ -145,16 +143,14 @@ class LaneProbe:
             raise _Unproved(cause, None if has_access else remedy)
 
     def _version_after(self, job: int) -> str:
-        if version := self._scratch.version_in_reply(job):
-            return version
-        if version := self._scratch.read_on_lane(self._document):
+        if version := self._scratch.version_in_reply(job) or self._scratch.read_on_lane():
             return version
         raise _Unproved("The MCP tools give no note version")
 
     def _append(self, sentence: str, version: str) -> tuple[int, str]:
         """The job, and the version that it left."""
         scratch, was_connected = self._scratch, self._runner.lanes.is_connected
-        job = scratch.add(Append(self._document, sentence)).id
+        job = scratch.append(sentence)
         scratch.send("repeat writes by way of MCP", [(job, version)], on_lane=True)
         if scratch.outcome(job) is not Outcome.READY:
             raise _Unproved("The MCP tool did not answer `ready` to an append")
@@ -174,18 +170,17 @@ class LaneProbe:
         scratch = self._scratch
         again = scratch.repeat(self._opening)
         scratch.send("repeat by `run` what MCP wrote", [(again, old)], may_be_refused=True)
-        if scratch.outcome(again) in (Outcome.NOT_RUN, Outcome.UNANSWERED):
+        if not scratch.is_answered(again):
             raise _Unproved("`run` did not answer a repeated write")
         try:
             second, current = self._append(_SECOND, old)
             for job in (by_run, self._opening, second):
                 self._try(scratch.repeat(job), current)
-            stale = scratch.add(Append(self._document, _STALE, expected_version=decode_json(old)))
-            self._try(stale.id, old)
+            self._try(scratch.append(_STALE, old), old)
             # This shows that the approval still held, and that the version had not moved.
             self._append(_CLOSING, current)
         except _Unproved:
-            scratch.read(self._document)  # which may show the true cause
+            scratch.read()  # which may show the true cause
             self._judge_text(by_run, [])
             raise
         tools = self._prove_lookups(toolset)
@@ -196,16 +191,13 @@ class LaneProbe:
 
     def _prove_lookups(self, toolset: Toolset) -> Toolset:
         """Keep the tools that show the scratch note, and leave the note's text in `scratch`."""
-        scratch, failed = self._scratch, set()
-        is_read = scratch.read_on_lane(self._document) and _CLOSING.strip() in scratch.text
-        replies = (
-            scratch.run("", Plan("list"), on_lane=True) if scratch.covers(Plan("list")) else []
-        )
-        if self._document not in envelopes.listed_documents(replies):
-            failed.add("list")
+        scratch, listing = self._scratch, Plan("list")
+        is_read = scratch.read_on_lane() and _CLOSING.strip() in scratch.text
+        replies = scratch.run("", listing, on_lane=True) if scratch.covers(listing) else []
+        failed = set() if scratch.document in envelopes.listed_documents(replies) else {"list"}
         if not is_read:
             failed.add("read")
-            scratch.read(self._document)
+            scratch.read()
         tools = {method: tool for method, tool in toolset.tools.items() if method not in failed}
         return replace(toolset, tools=tools, digest=digest_of(tools, self._schemas))
 

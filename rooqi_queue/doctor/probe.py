@@ -13,10 +13,9 @@ from threading import Event
 from typing import Final
 
 from rooqi_queue.config import Config
-from rooqi_queue.core.dialect.replies import Outcome, Verdict
-from rooqi_queue.core.jobs import Append, Note, PdfDocuments
-from rooqi_queue.core.planning.planner import Plan
-from rooqi_queue.core.protocol import USAGE_EXIT, Envelope, decode_json
+from rooqi_queue.core.dialect.replies import Outcome
+from rooqi_queue.core.jobs import Note, PdfDocuments
+from rooqi_queue.core.protocol import USAGE_EXIT, Envelope
 from rooqi_queue.core.settling.readback import find_separator
 from rooqi_queue.doctor.findings import Finding, Level, shape_of
 from rooqi_queue.doctor.lane_probe import LaneProbe
@@ -52,7 +51,6 @@ class Probe:
         settings = config.bridge.mcp
         self._lane = LaneProbe(runner, self.scratch, settings) if settings.enabled else None
         self.is_complete = False
-        self._document = ""
 
     def run(self) -> list[Finding]:
         findings = [self._time_status()]
@@ -78,7 +76,7 @@ class Probe:
     def _experiment(self, title: str) -> Iterator[Finding]:
         scratch = self.scratch
         old = self._create(title)
-        first = scratch.add(Append(self._document, _FIRST)).id
+        first = scratch.append(_FIRST)
         riders = self._riders(first, old) if self._profile.echoes_ids else []
         scratch.send("append to it", [(first, old), *riders])
         current = self._version_after(first)
@@ -88,7 +86,7 @@ class Probe:
         if self._profile.echoes_ids and again not in scratch.replies:
             scratch.send("repeat the append, and try an old version", riders, may_be_refused=True)
         for purpose, trial in zip(("repeat the append", "try an old version"), riders, strict=True):
-            if scratch.outcome(trial[0]) in (Outcome.NOT_RUN, Outcome.UNANSWERED):
+            if not scratch.is_answered(trial[0]):
                 scratch.send(purpose, [trial], may_be_refused=True)
         scratch.drop(stale)
 
@@ -96,15 +94,15 @@ class Probe:
         renewed = scratch.repeat(first)
         scratch.send("repeat it with the new version", [(renewed, current)], may_be_refused=True)
 
-        invalid = scratch.add(Append(self._document, _INVALID)).id
-        intruder = scratch.add(PdfDocuments()).id  # harmless, and not a method of `run`
+        invalid = scratch.append(_INVALID)
+        intruder = scratch.add(PdfDocuments())  # harmless, and not a method of `run`
         trials: list[Trial] = [(invalid, current), (intruder, None)]
         scratch.send("", trials, may_be_refused=True)
         is_rejected = scratch.transcript.exit_code == USAGE_EXIT
         scratch.drop(invalid, intruder)
         sentences = {first: _FIRST, stale: _STALE, invalid: _INVALID}
         if is_rejected:
-            sentences[last := scratch.add(Append(self._document, _LAST)).id] = _LAST
+            sentences[last := scratch.append(_LAST)] = _LAST
             scratch.send("append once more", [(last, current)], may_be_refused=True)
         version = self._profile.version_in(self._read(), "read")
         self._learn(again)
@@ -118,17 +116,14 @@ class Probe:
         """Make the scratch note, by the MCP lane if that works. Returns its version."""
         scratch = self.scratch
         note = scratch.add(Note(title))
-        self._document = note.document
         if self._lane and (version := self._lane.begin(note)):
             return version
-        if scratch.outcome(note.id) is Outcome.READY:  # but the tool may have ignored our ID
-            scratch.run("read the scratch note", Plan("read", document=note.document))
-            if scratch.settlement.verdict is Verdict.READY:
-                return _known(self._profile.version_in(scratch.last_read(), "read"))
+        if scratch.outcome(note) is Outcome.READY:  # but the tool may have ignored our ID
+            if envelope := scratch.try_read():
+                return _known(self._profile.version_in(envelope, "read"))
             note = scratch.add(Note(title))
-            self._document = note.document
-        scratch.send("create the scratch note", [(note.id, None)])
-        return self._version_after(note.id)
+        scratch.send("create the scratch note", [(note, None)])
+        return self._version_after(note)
 
     def _conclude(
         self, sentences: dict[int, str], repeats: tuple[int, int], stale: int, *, is_rejected: bool
@@ -170,15 +165,14 @@ class Probe:
 
     def _riders(self, first: int, old: str) -> list[Trial]:
         """The two experiments that need no new version, and so may ride behind the append."""
-        stale = Append(self._document, _STALE, expected_version=decode_json(old))
-        return [(self.scratch.repeat(first), old), (self.scratch.add(stale).id, old)]
+        return [(self.scratch.repeat(first), old), (self.scratch.append(_STALE, old), old)]
 
     def _version_after(self, job: int) -> str:
         version = self.scratch.version_in_reply(job)
         return _known(version or self._profile.version_in(self._read(), "read"))
 
     def _read(self) -> Envelope:
-        envelope = self.scratch.read(self._document)
+        envelope = self.scratch.read()
         if _FIRST not in self.scratch.text and _FIRST in str(envelope):
             paths = ", ".join(shape_of(envelope))
             raise Halted(f"Set bridge.profile.text to the path of the note's text, among: {paths}.")
@@ -203,11 +197,11 @@ class Probe:
         jobs: tuple[int, ...] = (),
     ) -> Finding:
         """`jobs` are those that RooQi must have run, for the note to prove anything."""
-        outcomes = set(map(self.scratch.outcome, jobs))
         if not holds:
             return _found(name, Level.FAILED, f"{bad}.", _REPORT)
-        if obstacle or outcomes & {Outcome.NOT_RUN, Outcome.UNANSWERED}:
+        if obstacle or not all(map(self.scratch.is_answered, jobs)):
             cause = obstacle or "RooQi did not answer the request"
             return _found(name, Level.UNTESTED, f"{cause}, so this could not be tested.")
-        proviso = ", if you approved every window" if Outcome.DOUBTED in outcomes else ""
+        is_doubted = Outcome.DOUBTED in map(self.scratch.outcome, jobs)
+        proviso = ", if you approved every window" if is_doubted else ""
         return _found(name, Level.OK, f"{good}{proviso}.")

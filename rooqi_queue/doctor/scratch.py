@@ -4,14 +4,16 @@ from collections.abc import Callable
 from threading import Event
 from typing import Final
 
+from msgspec import UNSET
+
 from rooqi_queue.bridge.base import OneBatch
 from rooqi_queue.bridge.lanes.mcp import McpLane
 from rooqi_queue.core.dialect import envelopes
 from rooqi_queue.core.dialect.replies import Outcome, Reply, Verdict
-from rooqi_queue.core.jobs import Job, Origin, Provenance
+from rooqi_queue.core.jobs import Append, Job, Note, Origin, Provenance
 from rooqi_queue.core.model import Operation, Request
 from rooqi_queue.core.planning.planner import Plan
-from rooqi_queue.core.protocol import Envelope, Transcript
+from rooqi_queue.core.protocol import Envelope, Transcript, decode_json
 from rooqi_queue.core.settling.settlement import Settlement
 from rooqi_queue.core.states import WAITING, State
 from rooqi_queue.doctor.findings import Exchange, shape_of
@@ -19,7 +21,6 @@ from rooqi_queue.journal.writes import batches, probe
 from rooqi_queue.journal.writes.transitions import apply
 from rooqi_queue.queueing import steering
 from rooqi_queue.queueing.intake import Intake
-from rooqi_queue.results.jobs import Receipt
 from rooqi_queue.worker.lanes import carries
 from rooqi_queue.worker.runner import BridgeRunner
 
@@ -51,15 +52,21 @@ class Scratch:
         self.replies: dict[int, Reply] = {}  # by job
         self.exchanges: list[Exchange] = []
         self.transcript, self.settlement = Transcript(), Settlement(0, Verdict.READY)  # the latest
-        self.text = ""  # as last read
+        self.document, self.text = "", ""  # the note, and its text as last read
 
-    def add(self, job: Job) -> Receipt:
+    def add(self, job: Job) -> int:
         with self._journal.writing():
             intake = Intake(self._journal, self._provenance)
             receipt = intake.add(job, _ORIGIN)
             intake.close()
         self._jobs.append(receipt.id)
-        return receipt
+        if isinstance(job, Note):
+            self.document = receipt.document
+        return receipt.id
+
+    def append(self, text: str, pinned: str | None = None) -> int:
+        version = UNSET if pinned is None else decode_json(pinned)
+        return self.add(Append(self.document, text, expected_version=version))
 
     def repeat(self, job: int) -> int:
         with self._journal.writing():
@@ -102,38 +109,39 @@ class Scratch:
     def outcome(self, job: int) -> Outcome:
         return self.replies[job].outcome if job in self.replies else Outcome.NOT_RUN
 
+    def is_answered(self, job: int) -> bool:
+        return self.outcome(job) not in (Outcome.NOT_RUN, Outcome.UNANSWERED)
+
     def version_in_reply(self, job: int) -> str | None:
         reply = self.replies[job]
         envelope = reply.line.envelope if reply.line and reply.outcome is Outcome.READY else None
         return self._runner.profile.version_in(envelope, "write") if envelope else None
 
-    def read(self, document: str) -> Envelope:
-        self.run("read the scratch note", Plan("read", document=document))
-        if (settlement := self.settlement).verdict is not Verdict.READY:
+    def read(self) -> Envelope:
+        if (envelope := self.try_read()) is None:
+            cause = self.settlement.code or self.settlement.verdict
             raise Halted(
-                f"The scratch note could not be read ({settlement.code or settlement.verdict}). "
+                f"The scratch note could not be read ({cause}). "
                 "The approval was denied, or the note was not picked in RooQi's window."
             )
-        return self.last_read()
+        return envelope
 
-    def covers(self, plan: Plan) -> bool:
-        return self._runner.lanes.is_connected and carries(self.lane, plan)
-
-    def read_on_lane(self, document: str) -> str | None:
-        """The note's version, if the open connection has a tool that gives it."""
-        if not self.covers(plan := Plan("read", document=document)):
-            return None
-        self.run("", plan, on_lane=True)
+    def try_read(self, *, on_lane: bool = False) -> Envelope | None:
+        plan = Plan("read", document=self.document)
+        replies = self.run("read the scratch note", plan, on_lane=on_lane)
         if self.settlement.verdict is not Verdict.READY:
             return None
-        return self._runner.profile.version_in(self.last_read(), "read")
-
-    def last_read(self) -> Envelope:
-        """The reply to the `read` that has just succeeded."""
-        replies = envelopes.parse_all(self.transcript.stdout)
         envelope = self._runner.profile.reply_to_read(replies)
         self.text = self._runner.profile.text_in(envelope) or ""
         return envelope
+
+    def read_on_lane(self) -> str | None:
+        """The note's version, if the open connection has a tool that gives it."""
+        envelope = self.try_read(on_lane=True) if self.covers(Plan("read")) else None
+        return self._runner.profile.version_in(envelope, "read") if envelope else None
+
+    def covers(self, plan: Plan) -> bool:
+        return self._runner.lanes.is_connected and carries(self.lane, plan)
 
     def run(self, purpose: str, plan: Plan, *, on_lane: bool = False) -> list[Envelope]:
         if self._stop.is_set():

@@ -1,7 +1,6 @@
 """Streams of rows for `verify`. A cell may have been changed to anything, so none is decoded."""
 
 from collections.abc import Iterator
-from functools import cache
 from typing import Any, Final
 
 from sqlalchemy import LargeBinary, Table, bindparam, cast, column, func, or_, select, table
@@ -70,31 +69,21 @@ EVENTS_EVER = Statement(
 )
 
 
-@cache
-def _extent(group: str) -> Statement:
+def extent(journal: Journal, group: str) -> int:
+    """The highest number that a row of the group has."""
     source, names = EVIDENCE[group]
     number = source.c[names.split()[0]]
-    return Statement(lambda: select(func.max(number)).where(number < 2**40))
+    return max(int(journal.scalar(select(func.max(number)).where(number < 2**40)) or 0), 0)
 
 
-@cache
-def _stored(group: str) -> Statement:
+def numbers_stored(journal: Journal, group: str) -> Iterator[Any]:
+    """The number of each row that holds something of the group."""
     source, names = EVIDENCE[group]
     number, *rest = (source.c[name] for name in names.split())
     query = select(number)
     if group in _FILLED_ON_CLOSING:
         query = query.where(or_(*(cell.is_not(None) for cell in rest)))
-    return Statement(lambda: query)
-
-
-def extent(journal: Journal, group: str) -> int:
-    """The highest number that a row of the group has."""
-    return max(int(journal.scalar(_extent(group)) or 0), 0)
-
-
-def numbers_stored(journal: Journal, group: str) -> Iterator[Any]:
-    """The number of each row that holds something of the group."""
-    return (number for (number,) in journal.run(_stored(group)))
+    return (found for (found,) in journal.run(query))
 
 
 def file_damage(journal: Journal) -> str | None:

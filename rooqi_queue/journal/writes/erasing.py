@@ -57,7 +57,7 @@ LABELS = Statement(
         jobs.c.id.in_(each("jobs"))
     )
 )
-OPERATIONS = Statement(lambda: _operations(*operations.c["id", "retry_state"]))
+OPERATIONS = Statement(lambda: _operations(operations.c.id))
 TEXTS = Statement(
     lambda: (
         select(texts.c.id)
@@ -92,7 +92,13 @@ ATTEMPTS = Statement(
         .where(attempts.c.batch_id == bindparam("batch"))
     )
 )
-SET_RETRY_STATE = updating(operations, "retry_state")
+DROP_CODES = Statement(
+    lambda: (
+        update(operations)
+        .where(operations.c.id.in_(each("ids")), operations.c.retry_state.is_not(None))
+        .values(retry_state=func.json_remove(operations.c.retry_state, "$.code"))
+    )
+)
 
 _SET_OUTPUT = updating(batches, "stdout", "stderr")
 _SET_LABELS = updating(jobs, "key", "source")
