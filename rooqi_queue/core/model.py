@@ -73,6 +73,7 @@ class ReadbackReason(IntFlag):
     UNSEEN = 4  # a replay has not yet seen that the document exists
     UNLISTED = 8  # `list` did not show it, so the next one tells whether its create made it
     SURPLUS = 16  # after a restore, it showed text that no job accounts for
+    RECREATED = 32  # a person asked for all of it again, so what it lacks needs no question
 
 
 class RetryState(Struct, omit_defaults=True):

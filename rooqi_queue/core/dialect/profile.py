@@ -165,6 +165,11 @@ class Profile(Struct, omit_defaults=True):
         if not self.remembers(position):
             self.remembered_from = position
 
+    def observe_forgotten(self, position: int) -> None:
+        """A replayed write is there, yet was refused. So what passed for recognised was written."""
+        if self.remembers(position):
+            self.remembered_from = None
+
     def remembers(self, position: int) -> bool:
         return self.remembered_from is not None and position >= self.remembered_from
 

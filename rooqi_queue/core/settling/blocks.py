@@ -87,8 +87,7 @@ BLOCKS: Final[dict[Cause, tuple[Message, ...]]] = {
     ),
     Cause.DELETED_AT_END: (
         msg(
-            "The note has been edited and lacks everything from this text on, so that may have "
-            "been deleted on purpose."
+            "The note lacks everything from this text on, so that may have been deleted on purpose."
         ),
         _NEW_ID,
         _CANCEL,

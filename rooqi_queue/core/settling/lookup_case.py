@@ -68,9 +68,10 @@ class LookupCase(Case):
     @property
     def may_be_deleted(self) -> bool:
         """A replay's absent text, unless the library is just an older one, or `recreate` asked."""
-        is_recreated = self.lead.pinned is None and self.document.has(ReadbackReason.RESTORED)
-        is_older = self.version == self.lead.pinned or self.profile.remembers(self.lead.position)
-        return self.is_replay and not (is_recreated or is_older)
+        # Only a counter proves that nothing was deleted: a hash of the text goes back with it.
+        is_unedited = self.profile.counts_up and self.version == self.lead.pinned
+        is_older = is_unedited or self.profile.remembers(self.lead.position)
+        return self.is_replay and not (is_older or self.document.has(ReadbackReason.RECREATED))
 
     @property
     def is_next_window(self) -> bool:
@@ -107,6 +108,11 @@ class LookupCase(Case):
         """It has never run, and only waited for this look-up."""
         retry_state = RetryState(known_absent=True) if self.retry.known_absent else None
         self.settlement.change(self.request, State.PENDING, retry_state)
+
+    def already_there(self) -> None:
+        if self.is_replay and self.retry.refusals and not self.profile.refuses_repeats:
+            self.profile.observe_forgotten(self.lead.position)
+        self.finish()
 
     def send_absent(self) -> None:
         self.retry = RetryState(ran=self.retry.ran, known_absent=True)

@@ -97,7 +97,7 @@ AFTER_LIST: Final[Sequence[Rule[LookupCase]]] = (
 
 # After a replay or a restore, IDs alone may not protect us, so the note's text decides.
 AFTER_READBACK: Final[Sequence[Rule[LookupCase]]] = (
-    Rule("already there", lambda c: c.presence in PRESENT, Case.finish),
+    Rule("already there", lambda c: c.presence in PRESENT, LookupCase.already_there),
     Rule("partly there", lambda c: c.presence is not Presence.ABSENT, lambda c: c.block(Cause.PARTLY_THERE)),
     Rule("deleted inside", lambda c: c.is_replay and c.has_later_writes, lambda c: c.block(Cause.DELETED_INSIDE)),
     Rule("deleted at the end", lambda c: c.may_be_deleted, lambda c: c.block(Cause.DELETED_AT_END)),

@@ -162,7 +162,7 @@ def _settle_readback(
         readback.account_for(case.request.text)
     # The rest need no read-back of their own, if this one shows nothing of them.
     has_surplus = bool(readback.surplus.strip())
-    cleared = ReadbackReason.REPLAY | ReadbackReason.RESTORED
+    cleared = ReadbackReason.REPLAY | ReadbackReason.RESTORED | ReadbackReason.RECREATED
     for request in unfound:
         if request.lead.state in NEEDS_PERSON or (
             has_surplus and _presence(request, readback) is not Presence.ABSENT

@@ -47,8 +47,9 @@ def asked(outcome, verdict, **options):
     return sent(outcome, verdict, method=ANNOTATE, is_query=True, **options)
 
 
-def read(text, revision, *, history=(), **options):
+def read(text, revision, *, history=(), counts_up=None, **options):
     def run(settlement, profile):
+        profile.counts_up = counts_up
         head, envelope = request(**options), {"code": "ready", "text": text, "revision": revision}
         settle.settle_read(settlement, envelope, head.document, [head], list(history), profile)
 
@@ -137,7 +138,8 @@ EXAMPLES = [
     ("partly there", read(TEXT[:30], "v2", reasons=ReadbackReason.RESTORED), "blocked: partly there"),
     ("deleted inside", read(LATER, "v2", history=[Written(2, LATER)], **REPLAY), "blocked: deleted inside"),
     ("deleted at the end", read("", "v3", **REPLAY), "blocked: deleted at end"),
-    ("missing", read("", "v1", **REPLAY), "pending: send"),
+    ("deleted at the end", read("", "v1", **REPLAY), "blocked: deleted at end"),
+    ("missing", read("", "v1", counts_up=True, **REPLAY), "pending: send"),
 ]  # fmt: skip
 
 
