@@ -28,7 +28,7 @@ from rooqi_queue.sources.items import (
     short_digest,
 )
 from rooqi_queue.sources.posts import Feed, Post, json_feed, rss
-from rooqi_queue.sources.posts.private import PrivateWords
+from rooqi_queue.sources.posts.private import link_redactor
 from rooqi_queue.sources.posts.volatile import steady_link, steady_text
 from rooqi_queue.sources.titles import choose_title, opening_words
 
@@ -98,7 +98,7 @@ class _Layout:
         self._feed, self._name, self._settings, self._is_damaged = feed, name, settings, is_damaged
         self._urls = [address for address in (settings.url, url) if address]
         self._base = feed_urls.public_base(url, feed.link) if url else feed.link
-        self._private_words = PrivateWords(settings.url or "", feed)
+        self._redact_links = link_redactor(settings.url or "")
 
     def entry(self, post: Post | Message, number: int) -> Entry:
         place = f"entry {number}"
@@ -108,7 +108,7 @@ class _Layout:
         heading, body = self._clean(" ".join(post.title.split())), self._body(post, link)
         if not (heading or body or link):
             return LeftOut(place, "empty")
-        hide = self._private_words.redact
+        hide = self._redact_links
         title = choose_title(hide(heading), opening_words(hide(body)), hide(self._clean(link)))
         date = post.published or post.updated
         moment = parse_date(date, self._feed.language) if date else None

@@ -228,9 +228,6 @@ def test_a_plain_word_that_is_labelled_as_a_secret_is_in_no_link(site):
 @pytest.mark.parametrize(
     ("address", "link"),
     [
-        ("{site}/banana/rss", "{site}/banana/1.mp3"),
-        ("{site}/feeds/banana.xml", "{site}/read?id=1&u=banana"),
-        ("{site}/feed?u=banana", "{site}/get/banana.mp3"),
         ("{site}/feed?token=banana", "https://cdn.example.net/banana/1.mp3"),
         ("{site}/private/banana/rss", "https://cdn.example.net/1.mp3?k=banana"),
         ("http://ann:banana@{host}/feed", "https://cdn.example.net/1.mp3?p=banana"),
@@ -253,6 +250,7 @@ def test_a_plain_word_token_that_links_repeat_is_in_no_note_or_journal(vault, si
     [
         ("/python/cpython/tags.atom", "Tags", "/python/cpython", "{site}/python/cpython/tag/1"),
         ("/tag/deep-learning/feed", "Deep Learning - Blog", "/", "{site}/deep-learning/first"),
+        ("/category/gardening/feed", "Blog", "/", "{site}/gardening/first"),
         ("/writing/rss.xml", "Blog", "/", "{site}/writing/first"),
         ("/mirror/trending", "Blog", "/", "https://example.net/trending/first"),
     ],
