@@ -34,7 +34,7 @@ def hint(journal: Journal, settings: BridgeSettings, approvals: int) -> str | No
     return None
 
 
-def carries(lane: Any, plan: Plan) -> bool:
+def carries(lane: Lane | None, plan: Plan) -> bool:
     methods = {QUERY if request.is_query else request.lead.method for request in plan.requests}
     return lane is not None and (methods or {plan.command}).issubset(lane.methods)
 
@@ -80,14 +80,9 @@ def with_safe_lead(plan: Plan, profile: Profile) -> Plan | None:
 class Lanes:
     """It holds the one connection that is open, if there is one."""
 
-    def __init__(
-        self, journal: Journal, bridge: Bridge, settings: BridgeSettings | LaneSettings
-    ) -> None:
-        if isinstance(settings, LaneSettings):
-            settings = BridgeSettings(mcp=settings)
+    def __init__(self, journal: Journal, bridge: Bridge, settings: BridgeSettings) -> None:
         self._journal, self._bridge, self._settings = journal, bridge, settings
-        self.settings = settings.mcp
-        self.lane: Any = None  # None while every batch goes by process
+        self.lane: Lane | None = None  # None while every batch goes by process
         self.why_off = ""  # once the lane has been given up
         self.connection: Connection | None = None
         self.number = 0  # the connection's, in the journal
@@ -98,10 +93,6 @@ class Lanes:
 
     def load(self) -> None:
         self.lane, self._failures = find_lane(self._journal, self._settings), 0
-
-    @property
-    def toolset(self) -> Any:
-        return self.lane
 
     def hint(self, approvals: int) -> str | None:
         return hint(self._journal, self._settings, approvals)

@@ -127,3 +127,18 @@ def test_the_relay_carries_the_lane(other):
             queue.enqueue_many(NOTES)
             assert queue.drain().ok and other["windows"] == before + 1
             assert other.has_each_note_once() and other.servers() == []
+
+
+def test_the_end_of_an_approval_is_noticed_through_the_relay(other):
+    def far(address):
+        config = msgspec.convert({"bridge": {"url": address, "token": TOKEN}}, Config)
+        return Queue(other.folder / "far.db", config=config)
+
+    with in_thread(relay, other.config("plain")) as (address,), far(address) as queue:
+        probe(queue)
+    with in_thread(relay, other.config("brief")) as (address,), far(address) as queue:
+        queue.enqueue_many(NOTES)
+        report = queue.drain()
+        assert (report.ok, report.approvals) == (True, 3) and other.has_each_note_once()
+        events = [entry.event for entry in queue.log(limit=500).entries]
+        assert events.count("tested approval") == 2  # the last 16 requests fit one process
