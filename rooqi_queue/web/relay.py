@@ -7,7 +7,6 @@ from typing import Annotated, Final
 import msgspec
 from fastapi import Depends, FastAPI, Path, Response
 
-from rooqi_queue.bridge.base import Call
 from rooqi_queue.bridge.relay import Order
 from rooqi_queue.config import Config
 from rooqi_queue.core.errors import InputError
@@ -41,7 +40,7 @@ def create_app(calls: Calls, token: str) -> FastAPI:
             order = msgspec.json.decode(body, type=Order)
         except (msgspec.DecodeError, UnicodeError) as error:
             raise InputError(f"{error}. Nothing was run.") from None
-        call = Call(call_id, order.args, order.stdin, order.tools)
+        call = order.call(call_id)
         calls.start(call, order.deadline, order.connection and order.connection.upper())
         return outcome(call_id)
 

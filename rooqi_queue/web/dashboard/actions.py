@@ -65,7 +65,7 @@ def confirm_late_retry(screen: TheScreen, number: Number) -> Response:
     job = screen.queue.job(number)
     if job.state != State.CANCELLED:
         raise StateError(msg("Job {job} is no longer cancelled.", job=number))
-    return screen.page("retry", job=job)
+    return screen.page("retry", job=job, excerpt=screen.queue.excerpt(number))
 
 
 @router.post("/jobs/{number}/retry")

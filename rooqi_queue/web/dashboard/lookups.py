@@ -19,6 +19,12 @@ class Lookups:
     def titles(self) -> dict[str, str]:
         return self._queue.listed_titles()
 
+    def folder(self, label: str) -> str:
+        """Of a source. Unless it has a name, that is its label."""
+        config = self._queue.config
+        paths = {source.label: source.path for source in config.source}
+        return str(config.locate(path)) if (path := paths.get(label)) else label
+
     def pdf_request(self, job: int) -> PdfRequest:
         return lay_out(self._queue.excerpt(job, limit=1).parts[0].text or "{}")
 

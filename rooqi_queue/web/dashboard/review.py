@@ -32,7 +32,9 @@ def review(
     queue, glance = screen.queue, screen.queue.glance()
     state = state or ("held" if glance.jobs[State.HELD] or question else "pending")
     waiting = queue.waiting(state=state, source=source or None, question=question or None)
-    tabs = {tab: len(queue.waiting(state=tab, source=source or None)) for tab in get_args(Tab)}
+    tabs = glance.jobs
+    if source:
+        tabs = {tab: len(queue.waiting(state=tab, source=source)) for tab in get_args(Tab)}
     earlier = [job for job in waiting if job <= after]
     shown = waiting[len(earlier) :][:PREVIEWS]
     kinds = queue.questions() if state == "held" else {}
@@ -82,9 +84,10 @@ def confirm_release(screen: TheScreen, jobs: Selection, same: bool = False) -> R
     if not (held := sorted(set(jobs) & set(queue.waiting(state=State.HELD)))):
         raise StateError(msg("None of these jobs is held any longer."))
     asking = {job for kind in queue.questions() for job in queue.waiting(question=kind)}
-    return screen.page(
-        "release", jobs=held, named=held[:_NAMED], asking=len(asking & {*held}), same=same
-    )
+    # Those with questions are named before others, so that a long list hides none of them.
+    held.sort(key=lambda job: job not in asking)
+    named = queue.review(*held[:_NAMED])
+    return screen.page("release", jobs=held, named=named, asking=len(asking & {*held}), same=same)
 
 
 @router.post("/release")

@@ -22,7 +22,7 @@ WORDS: Final[dict[str, dict[str, Message]]] = {
     },
     "answer": {  # a batch's verdict, or a request's outcome
         "open": msg("No answer yet"),
-        "ready": msg("Ready"),
+        "ready": msg("Succeeded"),
         "refused": msg("Refused"),
         "failed": msg("Failed"),
         "rejected": msg("Rejected as bad input"),
@@ -95,6 +95,7 @@ WORDS: Final[dict[str, dict[str, Message]]] = {
         "unsupported": msg("Unsupported"),
         "conflict copy": msg("Conflict copy"),
         "bookmark": msg("Bookmark"),
+        "summary": msg("Totals or units"),
         "saved from RooQi": msg("Saved from RooQi"),
     },
     "hold": {

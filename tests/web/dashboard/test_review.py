@@ -90,6 +90,35 @@ def test_a_question_has_its_answers_as_buttons(dashboard, visit):
     assert (title, written.count("Sow the"), written.count("Net the")) == ("Garden", 1, 1)
 
 
+def test_a_release_of_many_says_what_becomes_of_each_question(dashboard):
+    dashboard.queue.enqueue_many(Note(f"Plain {number}", hold=True) for number in range(12))
+    text = "Dig four beds along the wall.\n\nSow the beans in May.\n\nWater them at dusk.\n"
+    folder = dashboard.save("vault/Garden.md", text).parent
+    dashboard.queue.ingest(folder)
+    dashboard.queue.drain()
+    dashboard.save("vault/Garden (conflicted copy 1).md", f"{text}\nNet the cabbages.\n")
+    dashboard.queue.ingest(folder)
+    as_shown = dashboard.text("/release?state=held")
+    assert "is a conflict copy" in as_shown and "Write it as a new note." in as_shown
+    assert "It is the note “Garden”" in dashboard.text("/release?job=14&same=true")
+
+
+def test_what_is_added_is_in_sight_on_a_phone_below_many_short_lines(dashboard, visit):
+    dashboard.queue.enqueue(Note("List", "item\n" * 100, key="list"))
+    dashboard.queue.drain()
+    dashboard.queue.enqueue(Append("list", "One more", hold=True))
+    page = visit(dashboard, "/review", viewport=PHONE)
+    frame, added = (page.locator(name).bounding_box() for name in (".proof", ".added"))
+    assert added["y"] + added["height"] <= frame["y"] + frame["height"]
+
+
+def test_a_named_sources_file_is_shown_by_its_path_within_it(serving):
+    dashboard = serving(source=[{"name": "Vault", "path": "vault", "stillness": 0}])
+    dashboard.save("vault/2026/Walks.md", "Far.")
+    dashboard.queue.ingest("Vault")
+    assert "Vault · 2026/Walks.md" in dashboard.text("/jobs")
+
+
 def test_a_sources_cancelled_job_stays_out_until_it_is_retried(serving, visit):
     dashboard = serving(source=[{"name": "Vault", "path": "vault", "stillness": 0}])
     dashboard.save("vault/Unwanted.md", "Not yet.")
