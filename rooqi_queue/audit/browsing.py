@@ -11,9 +11,10 @@ from rooqi_queue.core.ids import request_place
 from rooqi_queue.core.protocol import WRITES
 from rooqi_queue.core.states import WAITING
 from rooqi_queue.journal.queries import browsing, forecast, log
-from rooqi_queue.journal.queries.resolve_id import find_job, resolve_id
+from rooqi_queue.journal.queries.job_records import moment
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes.batches import find_open_batch
+from rooqi_queue.queueing.resolve_id import find_job, resolve_id
 from rooqi_queue.results.browsing import Found, Glance, OpenBatch, Trail
 from rooqi_queue.results.history import LogEntry
 
@@ -35,7 +36,8 @@ def glance(journal: Journal) -> Glance:
             summary,
             paused=bool(journal.setting("paused")),
             bridge=journal.setting("bridge"),
-            revision=journal.head()[0],
+            revision=journal.head().event,
+            next_due=moment(due) if (due := forecast.next_due(journal)) else None,
         )
 
 

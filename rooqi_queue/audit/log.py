@@ -13,6 +13,7 @@ from rooqi_queue.journal.queries import log
 from rooqi_queue.journal.queries.log import END, START, Position
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes.batches import last_batch
+from rooqi_queue.queueing.resolve_id import resolve_filter
 from rooqi_queue.results.filters import EVERYTHING, Filter, check_page
 from rooqi_queue.results.history import Attempt, LogEntry, LogPage
 
@@ -37,7 +38,7 @@ def read_log(
     if before is not None and after is not None:
         raise InputError("Give `before` or `after`, not both.")
     with journal.reading():
-        newest = Position(journal.head()[0], 2**32)
+        where, newest = resolve_filter(journal, where), Position(journal.head().event, 2**32)
         if after is not None:  # an open batch's outcomes are still to come
             rows = log.rows_between(
                 journal, where, _position(after), END, limit, with_open_batch=False
@@ -67,6 +68,7 @@ def follow(journal: Journal, where: Filter, cursor: str, stop: Event) -> Iterato
 def each_attempt(journal: Journal, where: Filter) -> Iterator[Attempt]:
     """Oldest first. No transaction is open while the caller has its turn."""
     with journal.reading():  # at once, so that a bad filter is refused before any output
+        where = resolve_filter(journal, where)
         last, rows = last_batch(journal), log.rows_between(journal, where, START, END, 1)
 
     def sent() -> Iterator[tuple[int, int | None]]:

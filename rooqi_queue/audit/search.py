@@ -3,12 +3,13 @@
 import math
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable
 from contextlib import closing
-from itertools import groupby
+from itertools import groupby, islice
 from operator import attrgetter
 from typing import Any, Final, NamedTuple
 
+from rooqi_queue.audit.search_tokens import query_for, tokens_of
 from rooqi_queue.core.dialect import envelopes
 from rooqi_queue.core.errors import InputError
 from rooqi_queue.core.ids import is_uuid
@@ -17,8 +18,10 @@ from rooqi_queue.core.protocol import ANNOTATE, APPEND, CREATE, decode_json
 from rooqi_queue.journal.queries import search_index
 from rooqi_queue.journal.queries.job_records import load_job
 from rooqi_queue.journal.queries.parts import parts_of_job
+from rooqi_queue.journal.queries.search_index import LABELS, PARTIAL, label
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes.ledger import last_operation
+from rooqi_queue.queueing.resolve_id import resolve_filter
 from rooqi_queue.results.filters import Filter
 from rooqi_queue.results.history import Hit, Part, SearchPage
 
@@ -29,7 +32,10 @@ _ROW_CHARACTERS: Final = 20_000
 _STEP_CHARACTERS: Final = 500_000  # bounds how long other writers wait
 _LONG_JOB_WEIGHT: Final = 8  # long jobs are few, so short steps in them cost little
 _STEP_ROWS: Final = 2_000
+_PIECE: Final = 16  # characters that are looked up together; a long job's rows overlap by more
+_FIRST_PIECES: Final = 3  # each costs time, so more are looked up only where these do not tell
 _MARKS: Final = "*_`~="  # Markdown's emphasis, which a person does not see and so does not type
+_NEARBY_MARKS: Final = re.compile(f"[{_MARKS}](?:.{{0,4}}[{_MARKS}])*")
 
 
 class Words(NamedTuple):
@@ -43,14 +49,23 @@ def fold(text: str) -> str:
     return text.replace("İ", "i").lower().replace("ς", "σ").replace("\0", " ")
 
 
+def _spaced(text: str) -> str:
+    return " ".join(text.split())
+
+
 def _unmarked(text: str) -> str:
     for mark in _MARKS:
         text = text.replace(mark, "")
     return text
 
 
-def _indexed(folded: str) -> str:
-    return " ".join(_unmarked(folded).split())
+def _forms(folded: str) -> list[str]:
+    """What is indexed and looked up: a text without its marks, and what is around each mark."""
+    text = _spaced(folded)
+    if (plain := _unmarked(text)) == text:
+        return [text]
+    spans = (marks.span() for marks in _NEARBY_MARKS.finditer(text))
+    return [_spaced(plain), *(text[max(start - 2, 0) : end + 2] for start, end in spans)]
 
 
 def _words(rows: Iterable[Any]) -> Words:
@@ -67,23 +82,29 @@ def _words(rows: Iterable[Any]) -> Words:
     return Words(title, "".join(pieces), place)
 
 
+def _indexed(words: Words) -> str:
+    return " ".join(_forms(fold("\n".join(words))))
+
+
 def _index_some(journal: Journal) -> None:
     """One short transaction. Texts are read inside it, so none is indexed once forgotten."""
     with journal.writing():
         done, through = search_index.indexed_through(journal), last_operation(journal)
-        rows: list[tuple[int, str, bool]] = []
+        texts = journal.rows(search_index.TEXTS_FROM, operation=done)
+        rows: dict[int, str] = {}
         room = _STEP_CHARACTERS
-        for stretch, is_partial in _stretches(
-            journal.rows(search_index.TEXTS_FROM, operation=done)
-        ):
-            if (last := stretch[-1].id) == done:
+        for stretch, is_partial in _stretches(texts):
+            if (last := stretch[-1]).id == done:
                 continue
-            words = fold("\n".join(_words(stretch)))
-            marks = "".join(mark for mark in _MARKS if mark in words)
-            rows.append((last, _indexed(words) + marks, is_partial or stretch[0].id == done))
-            room -= len(words) * (_LONG_JOB_WEIGHT if is_partial else 1)
+            words = _words(stretch)
+            tokens = [label(name, getattr(last, name)) for name in LABELS]
+            tokens += [label("title", words.title), tokens_of(_indexed(words))]
+            if is_partial or stretch[0].id == done:
+                tokens.append(PARTIAL)
+            rows[last.id] = " ".join(tokens)
+            room -= sum(map(len, words)) * (_LONG_JOB_WEIGHT if is_partial else 1)
             if room < 0 or len(rows) == _STEP_ROWS:
-                through = last
+                through = last.id
                 break
         search_index.add(journal, rows, through)
 
@@ -111,6 +132,56 @@ def update_index(journal: Journal, seconds: float | None) -> int:
     return left
 
 
+def search(
+    journal: Journal, query: str, where: Filter, before: int | None, limit: int, *, phrase: bool
+) -> SearchPage:
+    if len(query) > MAX_QUERY_LENGTH:
+        raise InputError(f"A search may have at most {MAX_QUERY_LENGTH:,} characters.")
+    if not (whole := _spaced(fold(query.encode(errors="replace").decode()))):
+        raise InputError(msg("There is nothing to search for. Give at least one word."))
+    terms = sorted(set(whole.split()), key=lambda term: (-len(term), term))
+    update_index(journal, _INDEXING_SECONDS)
+    with journal.reading():
+        lookup = search_index.Lookup(journal, resolve_filter(journal, where))
+        with closing(_matches(lookup, [whole] if phrase else terms, before or 2**62)) as matches:
+            found = list(islice(matches, limit + 1))
+        hits = [_hit(journal, job, text, terms, whole) for job, text in found[:limit]]
+    return SearchPage(hits, hits[-1].job.id if len(found) > limit else None)
+
+
+def _matches(
+    lookup: search_index.Lookup, wanted: list[str], before: int
+) -> Generator[tuple[int, str], None, None]:
+    """The number and the text of each job that holds all that is wanted, newest first."""
+    pieces = [
+        form[start : start + _PIECE]
+        for term in wanted
+        for form in _forms(term)
+        for start in range(0, len(form), _PIECE // 2)
+        if not start or start + _PIECE // 2 < len(form)
+    ]
+    asked, tried = pieces[:_FIRST_PIECES], set(pieces[:1])
+    candidates = lookup.jobs([*map(query_for, asked)], before)
+    while job := next(candidates, None):
+        words = _words(lookup.journal.rows(search_index.TEXTS_OF_JOB, job=job))
+        if _holds(words, wanted):
+            yield job, words.text
+            continue
+        indexed = _indexed(words)
+        lacking = next((piece for piece in pieces if piece not in indexed), None)
+        if lacking and lacking not in tried:  # it will rule out other jobs too
+            tried.add(lacking)
+            asked = [*dict.fromkeys([lacking, *asked])]
+            candidates = lookup.jobs([*map(query_for, asked)], job)
+
+
+def _holds(words: Words, wanted: list[str]) -> bool:
+    """Each must be within one field, as that is or without its marks."""
+    fields = [fold(field) for field in words]
+    text = "\n".join(map(_spaced, {*fields, *map(_unmarked, fields)}))
+    return all(term in text for term in wanted)
+
+
 def _pattern(term: str) -> str:
     """Matches it with any emphasis inside, and any white space for a space."""
     if _unmarked(term) != term:
@@ -119,40 +190,13 @@ def _pattern(term: str) -> str:
     return f"[{_MARKS}]*+".join(pieces)
 
 
-def search(
-    journal: Journal, query: str, where: Filter, before: int | None, limit: int, *, phrase: bool
-) -> SearchPage:
-    if len(query) > MAX_QUERY_LENGTH:
-        raise InputError(f"A search may have at most {MAX_QUERY_LENGTH:,} characters.")
-    if not (words := fold(query.encode(errors="replace").decode()).split()):
-        raise InputError(msg("There is nothing to search for. Give at least one word."))
-    terms, whole = sorted(set(words), key=lambda term: (-len(term), term)), " ".join(words)
-    looked_up = [_indexed(term) or term[0] for term in ([whole] if phrase else terms)]
-    update_index(journal, _INDEXING_SECONDS)
-    hits: list[Hit] = []
-    with journal.reading():
-        found = search_index.candidates(journal, looked_up, where, before or 2**62)
-        with closing(found):
-            for job in found:
-                own = _words(journal.rows(search_index.TEXTS_OF_JOB, job=job))
-                folded = fold("\n".join(own))
-                if not all(term in folded or term in _unmarked(folded) for term in terms):
-                    continue
-                if phrase and not any(re.search(_pattern(whole), fold(field)) for field in own):
-                    continue
-                if len(hits) == limit:
-                    return SearchPage(hits, hits[-1].job.id)
-                hits.append(_hit(journal, job, own.text, terms, whole))
-    return SearchPage(hits, None)
-
-
 def _hit(journal: Journal, job: int, text: str, terms: list[str], whole: str) -> Hit:
     folded = fold(text)
     likeliest = dict.fromkeys([whole, *sorted(terms, key=folded.count)])  # the rarest says most
     matches = (re.search(_pattern(term), folded) for term in likeliest)
     start = next((match.start() for match in matches if match), None)  # None: not in the text
     first, end = max((start or 0) - _BEFORE, 0), (start or 0) + _AFTER
-    snippet = "…" * (first > 0) + " ".join(text[first:end].split()) + "…" * (end < len(text))
+    snippet = "…" * (first > 0) + _spaced(text[first:end]) + "…" * (end < len(text))
     marks = [match.span() for match in re.finditer("|".join(map(_pattern, terms)), fold(snippet))]
     record, part = load_job(journal, job), _part_at(parts_of_job(journal, job), start)
     return Hit(record.title, snippet, marks, record, part.operation_id, part.written_at, part)

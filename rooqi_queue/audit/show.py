@@ -9,8 +9,8 @@ from rooqi_queue.core.errors import InputError
 from rooqi_queue.core.ids import request_place
 from rooqi_queue.core.protocol import ANNOTATE, APPEND, CREATE
 from rooqi_queue.journal.queries import job_records, log, parts
-from rooqi_queue.journal.queries.resolve_id import documents_named, resolve_id
 from rooqi_queue.journal.store import Journal
+from rooqi_queue.queueing.resolve_id import document_named, resolve_id
 from rooqi_queue.results.history import (
     FORGOTTEN,
     Attempt,
@@ -94,7 +94,7 @@ def excerpt(journal: Journal, subject: int | str, start: int, most: int) -> Exce
     if isinstance(subject, int):
         numbers = parts.numbers_of_job(journal, subject)
     else:
-        documents_named(journal, subject)  # refuses one that the journal lacks
+        document_named(journal, subject)  # refuses one that the journal lacks
         numbers = parts.numbers_in_landing_order(journal, parts.jobs_of_document(journal, subject))
     positions = list(numbers.values())
     at = positions.index(start) if start in positions else 0

@@ -28,7 +28,7 @@ def load_transcript(journal: Journal, number: int) -> BatchDetail:
     detail = BatchDetail(
         id=number,
         uuid=batch.uuid,
-        arguments=["mcp"] if row.transport == "mcp" else batch.args,
+        arguments=batch.args if row.transport in ("process", None) else [row.transport],
         connection=batch.connection_id,
         started_at=moment(batch.started_at),
         finished_at=row.finished_at and moment(row.finished_at),

@@ -1,5 +1,6 @@
 """What a screen needs of the journal, where the whole would be too much."""
 
+from datetime import datetime
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -23,6 +24,7 @@ class Glance(Struct):
     paused: bool
     bridge: str | None
     revision: int  # it rises whenever the journal records an event
+    next_due: datetime | None  # the earliest not-before time still ahead
 
 
 class Trail(Struct):

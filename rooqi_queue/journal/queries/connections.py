@@ -29,8 +29,8 @@ def _windowless() -> Any:
 
 def opens_window() -> Any:
     """A condition on `batches`: it is the first of a connection that cost an approval."""
-    is_first = select(connections.c.id).where(connections.c.first_batch == batches.c.id).exists()
-    return is_first & batches.c.id.not_in(_windowless())
+    first = select(connections.c.first_batch).where(connections.c.id == batches.c.connection_id)
+    return (batches.c.id == first.scalar_subquery()) & batches.c.id.not_in(_windowless())
 
 
 def approval() -> Any:

@@ -3,19 +3,25 @@
 from typing import Any, Final
 
 from msgspec.structs import asdict
-from sqlalchemy import ColumnElement, func, literal_column, or_, select
+from sqlalchemy import ColumnElement, func, literal_column, or_, select, union_all
 
 from rooqi_queue.core.jobs import Provenance
 from rooqi_queue.core.states import State
-from rooqi_queue.journal.queries.resolve_id import documents_named
 from rooqi_queue.journal.queries.source_jobs import under_earlier_labels
-from rooqi_queue.journal.schema import jobs, operations
+from rooqi_queue.journal.schema import attempts, batches, documents, events, jobs, operations
+from rooqi_queue.journal.statements import among
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.results.filters import Filter
 
 Condition = ColumnElement[bool]
 
 _USUAL: Final = {"state": State.DONE, "source": None, **asdict(Provenance())}
+_SHORT_PERIOD: Final = 50_000  # rows of history; so many are quick to list
+
+
+def attested(group: str, end: int) -> Any:
+    """A column of `events`: the first (0) or last (1) of the rows that it added to a group."""
+    return func.json_extract(events.c.data, f"$.rows.{group}[{end}]")
 
 
 def in_period(time: Any, where: Filter) -> list[Condition]:
@@ -31,8 +37,9 @@ def job_conditions(journal: Journal, where: Filter, *, timed: bool = True) -> li
     """
     found: list[Condition] = []
     if where.document is not None:
-        rows = documents_named(journal, where.document)
-        found.append(or_(*(jobs.c.document_id == row for row in rows)))
+        rows = journal.column(select(documents.c.id).where(documents.c.uuid == where.document))
+        assert rows, "a filter's document must be resolved to its UUID"
+        found.append(or_(*(jobs.c.document_id == row for row in rows)))  # a note's, a PDF's or both
     # SQLite has no statistics to choose an index by. So only the condition that is likely to
     # be the narrowest is on a bare column: not one for the value that nearly every job has.
     asked = {name: value for name in _USUAL if (value := getattr(where, name)) is not None}
@@ -44,8 +51,32 @@ def job_conditions(journal: Journal, where: Filter, *, timed: bool = True) -> li
         found.append((jobs.c[name] if is_bare else jobs.c[name].concat("")) == asked[name])
         if is_bare and not is_usual and name in Provenance.__struct_fields__:
             found.append(jobs.c[name] != literal_column(f"'{_USUAL[name]}'"))  # as its index says
-    if timed and (where.since or where.until):
-        own = operations.alias()
-        period = in_period(func.coalesce(own.c.done_at, jobs.c.created_at), where)
-        found.append(select(own.c.id).where(own.c.job_id == jobs.c.id, *period).exists())
-    return found
+    return [*found, *near_period(journal, where), *timed_in_period(where)] if timed else found
+
+
+def timed_in_period(where: Filter) -> list[Condition]:
+    """Exact, but no index serves it."""
+    own = operations.alias()
+    period = in_period(func.coalesce(own.c.done_at, jobs.c.created_at), where)
+    return [select(own.c.id).where(own.c.job_id == jobs.c.id, *period).exists()] if period else []
+
+
+def near_period(journal: Journal, where: Filter) -> list[Condition]:
+    """On jobs' numbers, from the history. All that are `timed_in_period` pass, and some more."""
+    if not (period := in_period(events.c.at, where)):
+        return []
+    is_queuing = events.c.kind == "enqueued"
+    is_queued = jobs.c.id.between(attested("jobs", 0), attested("jobs", 1))
+    sent = select(operations.c.job_id).join_from(batches, attempts).join(operations)
+    touched = union_all(  # the outer join keeps SQLite from walking the jobs first
+        sent.where(*in_period(batches.c.finished_at, where)),
+        select(jobs.c.id).outerjoin_from(events, jobs, is_queued).where(*period, is_queuing),
+        select(events.c.job_id).where(*period, (events.c.job_id + 0).is_not(None)),
+    )
+    if len(numbers := journal.column(touched.limit(_SHORT_PERIOD))) < _SHORT_PERIOD:
+        return [jobs.c.id.in_(among(set(numbers)))]
+    if not where.until:
+        return []
+    last_event = select(func.max(events.c.id + 0)).where(events.c.at < where.until.timestamp())
+    queued = select(attested("jobs", 1)).where(events.c.id <= last_event.scalar_subquery())
+    return [jobs.c.id <= journal.scalar(queued.where(is_queuing).order_by(events.c.id.desc()))]

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Final, NamedTuple
 
-from sqlalchemy import Select, bindparam, func, select
+from sqlalchemy import Select, bindparam, func, select, union_all
 
 from rooqi_queue.core.errors import MAX_CANDIDATES
 from rooqi_queue.core.ids import request_place
+from rooqi_queue.core.protocol import CREATE
+from rooqi_queue.journal.queries import search_index
 from rooqi_queue.journal.schema import attempts, batches, documents, jobs, operations, texts
 from rooqi_queue.journal.statements import Statement
 from rooqi_queue.journal.store import Journal
@@ -26,27 +28,49 @@ JOB = Statement(lambda: select(jobs.c.id).where(jobs.c.id == bindparam("id")))
 BATCH = Statement(lambda: select(batches.c.id).where(batches.c.id == bindparam("id")))
 DOCUMENTS = Statement(lambda: select(documents.c.id).where(documents.c.uuid == bindparam("uuid")))
 _LAST_BATCH = Statement(lambda: select(func.max(batches.c.id)))
-BY_KEY = Statement(
-    lambda: (
-        select(jobs.c.id, jobs.c.state, jobs.c.digest, documents.c.uuid, documents.c.is_pdf)
-        .join_from(jobs, documents)
-        .where((jobs.c.key == bindparam("key")) | (jobs.c.key == bindparam("forgotten")))
-        .where(jobs.c.key_freed == 0)
-    )
-)
-BY_TITLE = Statement(
-    lambda: (
-        select(documents.c.uuid, operations.c.state)
-        .join_from(documents, operations, operations.c.id == documents.c.create_id)
-        .join(texts, texts.c.id == operations.c.text_id)
-        .where(operations.c.size == bindparam("size"), texts.c.body == bindparam("title"))
-    )
-)
 _REQUEST = Statement(
     lambda: select(attempts.c.request_id).where(
         attempts.c.batch_id == bindparam("batch"), attempts.c.request_index == bindparam("index")
     )
 )
+
+
+def _keyed(parameter: str) -> Select[Any]:
+    return (
+        select(jobs.c.id, jobs.c.state, jobs.c.digest, documents.c.uuid, documents.c.is_pdf)
+        .join_from(jobs, documents)
+        .where(jobs.c.key == bindparam(parameter), jobs.c.key_freed == 0)
+    )
+
+
+def _titled() -> Select[Any]:
+    return (
+        select(documents.c.uuid, operations.c.state)
+        .join_from(operations, documents, documents.c.id == operations.c.document_id)
+        .join(texts, texts.c.id == operations.c.text_id)
+        .where(operations.c.method == CREATE, operations.c.id == documents.c.create_id)
+        .where(operations.c.size == bindparam("size"), texts.c.body == bindparam("title"))
+    )
+
+
+@Statement
+def _titled_in_index() -> Select[Any]:
+    own = operations.alias()
+    rows = search_index.rows_matching(bindparam("token"))
+    return _titled().where(documents.c.id.in_(select(own.c.document_id).where(own.c.id.in_(rows))))
+
+
+_TITLED_AFTER = Statement(lambda: _titled().where(operations.c.id > bindparam("operation")))
+BY_KEY = Statement(lambda: union_all(_keyed("key"), _keyed("forgotten")))  # quicker than an OR
+
+
+def notes_titled(journal: Journal, title: str) -> list[Any]:
+    """Each one's `uuid`, and the `state` of its creation. Only the search index has titles."""
+    wanted = {"title": title, "size": len(title.encode())}
+    with journal.reading():
+        through, token = search_index.indexed_through(journal), search_index.label("title", title)
+        indexed = journal.rows(_titled_in_index, token=token, **wanted) if through else ()
+        return [*indexed, *journal.rows(_TITLED_AFTER, operation=through, **wanted)]
 
 
 def _values(journal: Journal, *queries: Select[Any]) -> list[Any]:

@@ -3,16 +3,14 @@
 So its order is the journal's own, whatever the clock did.
 """
 
-from datetime import datetime
 from typing import Any, Final, NamedTuple
 
 from sqlalchemy import Select, and_, case, func, or_, select, tuple_, union
 
 from rooqi_queue.core.protocol import QUERY, decode_json
-from rooqi_queue.journal.queries.filters import Condition, in_period, job_conditions
+from rooqi_queue.journal.queries.filters import Condition, attested, in_period, job_conditions
 from rooqi_queue.journal.queries.job_records import load_jobs, moment
-from rooqi_queue.journal.queries.resolve_id import documents_named
-from rooqi_queue.journal.schema import attempts, batches, documents, events, jobs, operations
+from rooqi_queue.journal.schema import attempts, batches, events, jobs, operations
 from rooqi_queue.journal.statements import among
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.results.filters import Filter
@@ -36,18 +34,14 @@ END: Final = Position(2**62)
 _batch_time = func.coalesce(batches.c.finished_at, batches.c.started_at)
 
 
-def _attested(group: str, end: int) -> Any:
-    return func.json_extract(events.c.data, f"$.rows.{group}[{end}]")
-
-
 def _select_rows(*, with_open_batch: bool) -> Select[Any]:
     """Outer joins keep SQLite walking the events in order, so that it can stop at a page's end."""
-    batch = {"closed": _attested("closed", 0)}
+    batch = {"closed": attested("closed", 0)}
     if with_open_batch:
-        batch["opened"] = _attested("opened", 0)
+        batch["opened"] = attested("opened", 0)
     own_job = func.coalesce(operations.c.job_id, events.c.job_id)
     first_job, last_job = (
-        case((events.c.kind == "enqueued", _attested("jobs", end)), else_=own_job) for end in (0, 1)
+        case((events.c.kind == "enqueued", attested("jobs", end)), else_=own_job) for end in (0, 1)
     )
     is_its_batch = (batches.c.id == case(batch, value=events.c.kind)) & (
         (events.c.kind == "closed") | batches.c.finished_at.is_(None)
@@ -106,7 +100,7 @@ def rows_between(
     with_open_batch: bool = True,
 ) -> list[Any]:
     """The first rows after `low` and before `high`, from either end."""
-    first, last = 1, journal.head()[0]
+    first, last = 1, journal.head().event
     if period := in_period(events.c.at, where):
         ends = select(func.min(events.c.id), func.max(events.c.id)).where(*period)
         first, last = journal.run(ends).fetchone()
@@ -120,7 +114,7 @@ def rows_between(
     query = query.order_by(*(column.desc() if backwards else column for column in key))
     if not (conditions := job_conditions(journal, where, timed=False)):
         return list(journal.rows(query.where(events.c.id.between(first, last))))
-    reads = _reads(journal, where)
+    reads = _reads(where)
     query = query.where(func.coalesce(or_(and_(*conditions), *reads), 0) == 1)
     # Few jobs are quickest looked up, and many are quickest met on the walk. Try both in turn.
     reach = _FIRST_REACH
@@ -135,14 +129,10 @@ def rows_between(
         reach *= 4
 
 
-def _reads(journal: Journal, where: Filter) -> list[Condition]:
+def _reads(where: Filter) -> list[Condition]:
     """A `read` belongs to no job, so it passes only a filter that asks just for its document."""
-    if not where.document or where != Filter(
-        since=where.since, until=where.until, document=where.document
-    ):
-        return []
-    named = documents.c.id.in_(among(documents_named(journal, where.document)))
-    return [batches.c.document.in_(select(documents.c.uuid).where(named))]
+    is_just_that = where == Filter(since=where.since, until=where.until, document=where.document)
+    return [batches.c.document == where.document] if is_just_that else []
 
 
 def position_of(row: Any) -> Position:
@@ -181,11 +171,3 @@ def timeline(journal: Journal, numbers: list[int]) -> list[LogEntry]:
     query = _select_rows(with_open_batch=True).order_by(*Position._fields)
     query = query.where(_concerning(numbers, []), func.coalesce(jobs.c.id, 0).in_(among(numbers)))
     return to_entries(journal, list(journal.rows(query)))
-
-
-def last_job_queued_before(journal: Journal, time: datetime) -> int:
-    latest = select(func.max(events.c.id + 0)).where(events.c.at < time.timestamp())
-    query = select(_attested("jobs", 1)).where(
-        events.c.id <= (journal.scalar(latest) or 0), events.c.kind == "enqueued"
-    )
-    return int(journal.scalar(query.order_by(events.c.id.desc()).limit(1)) or 0)

@@ -32,7 +32,7 @@ def job_with_key(journal: Journal, key: str) -> Any:
 
 def _titled(journal: Journal, title: str) -> list[Named]:
     """A note whose creation was cancelled counts only if there is no other."""
-    notes = list(journal.rows(ids.BY_TITLE, title=title, size=len(title.encode())))
+    notes = ids.notes_titled(journal, title)
     live = [note for note in notes if note.state != State.CANCELLED]
     return [Named("document", note.uuid) for note in live or notes]
 

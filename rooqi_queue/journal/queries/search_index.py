@@ -1,38 +1,35 @@
-"""An FTS5 index of the characters, pairs and triples in each job's words.
+"""An FTS5 index of the tokens that audit/search_tokens.py makes of each job's words.
 
-It only narrows a search, and may be behind or absent. It is made on first use, and stores no
-text, though it would give forgotten text away. A row holds a job, or a stretch of a long one,
-under the number of its last operation.
+It only narrows a search, and may be behind or absent. It is made on first use. It stores no
+text, but would give forgotten text away. A row holds a job, or a stretch of a long one, under
+the number of its last operation.
 """
 
-import re
+import zlib
 from collections.abc import Generator, Iterable
 from contextlib import closing
+from itertools import groupby
 from typing import Any, Final
 
 from sqlalchemy import Select, bindparam, column, func, insert, select, table, text
 
-from rooqi_queue.journal.queries import log
-from rooqi_queue.journal.queries.filters import Condition, job_conditions
+from rooqi_queue.journal.queries.filters import job_conditions, near_period, timed_in_period
 from rooqi_queue.journal.queries.job_records import place_of_job
-from rooqi_queue.journal.schema import jobs, operations, texts
-from rooqi_queue.journal.statements import Statement, among
+from rooqi_queue.journal.queries.source_jobs import under_earlier_labels
+from rooqi_queue.journal.schema import documents, jobs, operations, texts
+from rooqi_queue.journal.statements import Statement
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.results.filters import Filter
 
-LONGEST_TERM: Final = 64  # of what is looked up; a long job's rows overlap by more than this
-_FEW_JOBS: Final = 1_000  # so few are quicker read than looked up
-_MOST_TOKENS: Final = 32  # of one search; more would cost more than they exclude
-_PARTIAL: Final = "x"  # the token of a row that holds only some of its job
-_NARROW: Final = re.compile("[\0-\u2e7f]+")
-_WIDE: Final = re.compile("[\u2e80-\U0010ffff]+")  # Chinese, mostly: a pair is telling enough
-_SEVEN_BITS: Final = bytes(range(128)) * 2  # more would make many rare tokens, which are slow
-_OTHER_DIGITS: Final = str.maketrans("0123456789abcdef", "ghijklmnopqrstuv")
+# Fields of a Filter that never change for a job, so that its rows can have tokens for them.
+LABELS: Final = ("document", "source", "provider", "model", "prompt_version")
+PARTIAL: Final = "x"  # the token of a row that holds only some of its job
+_FEW_JOBS: Final = 200  # so few are quicker read than looked up
 
 _CREATE: Final = (
     "CREATE VIRTUAL TABLE search_index USING fts5"
-    "(tokens, content='', detail=none, columnsize=0, tokenize=ascii)",
-    # Merging segments is most of the cost of indexing, so there are few, and it is put off.
+    "(tokens, content='', columnsize=0, tokenize=ascii)",
+    # Merging segments is much of the cost of indexing, so there are few, and it is put off.
     "INSERT INTO search_index(search_index, rank) "
     "VALUES ('hashsize', 33554432), ('automerge', 32), ('crisismerge', 64)",
     "CREATE TABLE search_progress AS SELECT 0 AS operation",
@@ -58,32 +55,39 @@ def _own_texts() -> Select[Any]:
 
 
 TEXTS_OF_JOB = Statement(lambda: _own_texts().where(operations.c.job_id == bindparam("job")))
-TEXTS_FROM = Statement(lambda: _own_texts().where(operations.c.id >= bindparam("operation")))
+TEXTS_FROM = Statement(
+    lambda: (
+        _own_texts()
+        .add_columns(documents.c.uuid.label("document"), *jobs.c[LABELS[1:]])
+        .join(documents, documents.c.id == jobs.c.document_id)
+        .where(operations.c.id >= bindparam("operation"))
+    )
+)
 _FIRST_UNINDEXED = Statement(
     lambda: (
         select(operations.c.job_id)
-        .where(operations.c.id > bindparam("operation"))
-        .where(operations.c.position == operations.c.id)
+        .where(operations.c.id > bindparam("operation"), operations.c.position == operations.c.id)
         .order_by(operations.c.id)
         .limit(1)
     )
 )
 _LAST_JOB = Statement(lambda: select(func.max(jobs.c.id)))
+_FIRST_OPERATION = Statement(
+    lambda: (
+        select(operations.c.id)
+        .where(operations.c.job_id >= bindparam("job"))
+        .order_by(operations.c.job_id, operations.c.id)
+    )
+)
 
 
-def _runs(characters: str, size: int) -> str:
-    """A token for every run of `size` characters, from seven bits of each, all in C."""
-    low = characters.encode("utf-16-le")[::2].translate(_SEVEN_BITS)
-    runs = (low[start : len(low) - (len(low) - start) % size] for start in range(size))
-    return " ".join(run.hex(" ", size) for run in runs)
+def label(name: str, value: str | None) -> str:
+    """The token for a title, or for one of LABELS."""
+    return f"y{zlib.crc32(f'{name} {value}'.encode(errors='replace')):08x}"
 
 
-def tokens_of(words: str) -> str:
-    """Any piece of a text has only tokens that the whole has."""
-    narrow, wide = _WIDE.sub("", words), _NARROW.sub("", words)
-    singles = "".join(set(words)).encode("utf-32-le").hex(" ", 4)
-    pairs = _runs(wide, 2).translate(_OTHER_DIGITS)
-    return f"{_runs(narrow, 3)} {pairs} {_runs(narrow, 2)} {singles}"
+def rows_matching(query: Any) -> Select[Any]:
+    return select(_index.c.rowid).where(_index.c.search_index.match(query))
 
 
 def indexed_through(journal: Journal) -> int:
@@ -99,18 +103,12 @@ def unindexed(journal: Journal) -> range:
     return range(first or end, end)
 
 
-def add(journal: Journal, rows: Iterable[tuple[int, str, bool]], through: int) -> None:
-    """Each row is an operation's number, words, and whether they are only some of the job's."""
+def add(journal: Journal, tokens: dict[int, str], through: int) -> None:
+    """`tokens` are by the number of an operation."""
     if not journal.scalar(_EXISTS):
         for statement in _CREATE:
             journal.connection.execute(statement)
-    journal.run_many(
-        _ADD,
-        (
-            {"row": row, "words": f"{tokens_of(words)} {_PARTIAL * is_partial}"}
-            for row, words, is_partial in rows
-        ),
-    )
+    journal.run_many(_ADD, ({"row": row, "words": words} for row, words in tokens.items()))
     journal.run(_ADVANCE, operation=through)
 
 
@@ -121,63 +119,49 @@ def drop_index(journal: Journal) -> None:
             journal.connection.execute(f"DROP TABLE IF EXISTS {name}")
 
 
-def _all_of(terms: list[str]) -> str:
-    """Triples come first in each term's tokens, and make its pairs and characters needless."""
-    tokens: list[str] = []
-    for term in terms:
-        own = tokens_of(term[:LONGEST_TERM]).split()
-        is_telling = len(term) > 2 and not _WIDE.search(term)
-        tokens += own[: len(term[:LONGEST_TERM]) - 2] if is_telling else own
-    tokens = list(dict.fromkeys(tokens))
-    return " AND ".join(tokens[:: len(tokens) // _MOST_TOKENS + 1])
+class Lookup:
+    """The jobs that fit a filter, within one transaction.
 
+    The index is asked only about `span`. Newer jobs are not in it yet, and older ones are a few
+    that would stretch the span over many rows that do not fit.
+    """
 
-def _few_jobs(journal: Journal, where: Filter) -> list[int] | None:
-    """Some jobs among which are all that fit the filter, if they are few."""
-    if conditions := job_conditions(journal, where, timed=False):
-        numbers = journal.column(select(jobs.c.id).where(*conditions).limit(_FEW_JOBS))
-        if len(numbers) < _FEW_JOBS:
-            return numbers
-    if where.since or where.until:
-        period = Filter(since=where.since, until=where.until)
-        rows = log.rows_between(journal, period, log.START, log.END, 3 * _FEW_JOBS)
-        if len(rows) < 3 * _FEW_JOBS:
-            return [row.job for row in rows if row.job]
-    return None
+    def __init__(self, journal: Journal, where: Filter) -> None:
+        self.journal = journal
+        near = near_period(journal, where)
+        exact = [*job_conditions(journal, where, timed=False), *timed_in_period(where)]
+        self.fitting = select(jobs.c.id).where(*near, *exact)
+        labels = {name: value for name in LABELS if (value := getattr(where, name)) is not None}
+        if where.source and under_earlier_labels(journal, where.source) is not None:
+            del labels["source"]
+        self.labels = [label(name, value) for name, value in labels.items()]
+        first, last = 1, unindexed(journal).start - 1
+        if rough := near + job_conditions(journal, Filter(state=where.state, source=where.source)):
+            chosen = select(jobs.c.id).where(*rough, jobs.c.id <= last).limit(1)
+            first = journal.scalar(chosen.order_by(jobs.c.id).offset(_FEW_JOBS)) or last + 1
+            last = journal.scalar(chosen.order_by(jobs.c.id.desc())) if first <= last else last
+        self.span = range(first, last + 1)
 
+    def jobs(self, queries: list[str], before: int) -> Generator[int, None, None]:
+        """Newest first, jobs among which are all whose tokens match every FTS5 query.
 
-def candidates(
-    journal: Journal, terms: list[str], where: Filter, before: int
-) -> Generator[int, None, None]:
-    """Newest first, jobs among which are all that fit the filter and hold every term."""
-    conditions: list[Condition] = job_conditions(journal, where)
-    newest = select(jobs.c.id).where(jobs.c.id < before, *conditions).order_by(jobs.c.id.desc())
-    if (few := _few_jobs(journal, where)) is not None:
-        queries = [newest.where(jobs.c.id.in_(among(few)))]
-    elif not (terms and indexed_through(journal)):
-        queries = [newest]
-    else:
-        if untimed := job_conditions(journal, where, timed=False):
-            before = min(before, journal.scalar(select(func.max(jobs.c.id)).where(*untimed)) + 1)
-        if where.until:
-            before = min(before, log.last_job_queued_before(journal, where.until) + 1)
-        first_unindexed = unindexed(journal).start
-        before = min(before, first_unindexed)
-        bound = select(func.min(operations.c.id)).where(operations.c.job_id == before)
-        expression = f"({_all_of(terms)}) OR ({_PARTIAL} AND {_all_of([max(terms, key=len)])})"
-        job = select(jobs.c.id).join_from(operations, jobs)
-        job = job.where(operations.c.id == _index.c.rowid, jobs.c.id < before, *conditions)
-        indexed = select(job.scalar_subquery()).where(
-            _index.c.search_index.match(expression),
-            _index.c.rowid < (journal.scalar(bound) or 2**62),
-        )
-        queries = [
-            newest.where(jobs.c.id >= first_unindexed),
-            indexed.order_by(_index.c.rowid.desc()),
-        ]
-    last = None
-    for query in queries:
-        with closing(journal.run(query)) as rows:
-            for (number,) in rows:
-                if number and number != last:
-                    yield (last := number)
+        A long job may match them in different rows, so of it only the first is asked.
+        """
+        newest = self.fitting.where(jobs.c.id < before).order_by(jobs.c.id.desc())
+        yield from self._each(newest.where(jobs.c.id >= self.span.stop))
+        if span := range(self.span.start, min(self.span.stop, before)):
+            words = f"({' AND '.join(queries)} OR {PARTIAL} AND {queries[0]})"
+            yield from self._each(self._indexed(" AND ".join([words, *self.labels]), span))
+        yield from self._each(newest.where(jobs.c.id < self.span.start))
+
+    def _indexed(self, query: str, span: range) -> Select[Any]:
+        # A subquery, since in a join SQLite might walk the jobs and ask the index about each.
+        own = select(operations.c.job_id).where(operations.c.id == _index.c.rowid).correlate(_index)
+        job = self.fitting.where(jobs.c.id == own.scalar_subquery()).scalar_subquery()
+        low, high = (self.journal.scalar(_FIRST_OPERATION, job=n) for n in (span.start, span.stop))
+        rows = rows_matching(query).where(_index.c.rowid.between(low, (high or 2**62) - 1))
+        return rows.with_only_columns(job).where(job.is_not(None)).order_by(_index.c.rowid.desc())
+
+    def _each(self, query: Select[Any]) -> Iterable[int]:
+        with closing(self.journal.run(query)) as rows:
+            yield from (number for (number,), _ in groupby(rows))
