@@ -6,8 +6,9 @@ import pytest
 
 from rooqi_queue import Annotation, Append, InputError, Note
 from rooqi_queue.audit import search
-from rooqi_queue.journal.queries import search_index
+from rooqi_queue.journal.queries import filters, search_index
 from rooqi_queue.results.filters import Filter
+from tests.audit.test_log import live
 
 
 @pytest.fixture(params=["indexed", "never indexed"])
@@ -47,6 +48,102 @@ def test_it_agrees_with_plain_substring_search_however_far_behind_the_index_is(q
         assert found(queue, " ".join(terms)) == expected[::-1], terms
         hits += bool(expected)
     assert hits > 75
+
+
+def test_a_phrase_agrees_with_plain_substring_search(queue):
+    dice, letters = random.Random(2), "eeet  \n1ж豆腐，*="
+
+    def spaced(text):
+        return " ".join(text.split())
+
+    texts = ["".join(dice.choices(letters, k=200)) + "." for _ in range(60)]
+    queue.enqueue_many(Note("#", text) for text in texts)
+    forms = [(spaced(text), spaced(text.replace("*", "").replace("=", ""))) for text in texts]
+    hits = 0
+    for _ in range(300):
+        start, size = dice.randrange(150), dice.choice([1, 2, 3, 5, 8, 40])
+        typed = dice.choice(dice.choice(forms))[start : start + size]
+        if phrase := spaced(typed + dice.choice(["", "", *letters])):
+            expected = [n for n, own in enumerate(forms, 1) if any(phrase in form for form in own)]
+            assert found(queue, phrase, phrase=True) == expected[::-1], phrase
+            hits += bool(expected)
+    assert hits > 150
+
+
+@pytest.fixture
+def jobs_read(monkeypatch):
+    """Those whose texts a search had to read."""
+    read, holds = [], search._holds
+    monkeypatch.setattr(search, "_holds", lambda *given: read.append(given) or holds(*given))
+    return read
+
+
+SENTENCE = "then there were three, and these are the ones that were there"
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["ee ee ee", "eeee", "the there", "的流程而", "个1", "**", "a = c", f"{SENTENCE} too"],
+)
+def test_a_near_miss_in_every_note_does_not_make_it_read_them_all(queue, jobs_read, query):
+    text = f"{SENTENCE}. See eel tree eee ee, 的流程 流程而 1个 *a* c, a = b, b = c, to too\n"
+    queue.enqueue_many(Note("t", text) for _ in range(30))
+    assert found(queue, query, phrase=True) == []
+    assert len(jobs_read) <= 1
+
+
+def test_long_notes_that_have_only_one_of_the_words_are_not_all_read(queue, jobs_read, monkeypatch):
+    monkeypatch.setattr(search, "_ROW_CHARACTERS", 100)
+    queue.enqueue_many(Note("t", "frequent " * 3000 + "rare" * (n == 2)) for n in range(9))
+    assert found(queue, "frequent rare") == [3]
+    assert len(jobs_read) == 2
+
+
+@pytest.mark.parametrize(("few", "short"), [(0, 50_000), (3, 50_000), (3, 10), (200, 10)])
+def test_any_filter_chooses_the_jobs_that_fit_it(timed, monkeypatch, few, short):
+    monkeypatch.setattr(search_index, "_FEW_JOBS", few)
+    monkeypatch.setattr(filters, "_SHORT_PERIOD", short)
+    monkeypatch.setattr(search, "_INDEXING_SECONDS", 0)
+    live(timed, 3, clock_jumps=True)
+    timed.index()
+    timed.enqueue(Note("note", "good\n", model="b"), source="s")
+    every = [timed.show(job.id) for job in timed.jobs(limit=None)]
+    times = sorted(entry.at for entry in timed.log(limit=10_000).entries)
+    early, late = times[len(times) // 3], times[len(times) * 2 // 3]
+    for where in [
+        Filter(model="b"),
+        Filter(source="s"),
+        Filter(document=timed.job("k0").document),
+        Filter(state="pending"),
+        Filter(state="done", model="a"),
+        Filter(since=late),
+        Filter(until=early),
+        Filter(since=early, until=late, model="a"),
+    ]:
+        expected = [detail.job.id for detail in every if fits(timed.journal, detail.job, where)]
+        assert expected and found(timed, "o", where) == expected, where
+        assert [job.id for job in timed.jobs(where=where, limit=None)] == expected, where
+        assert found(timed, "o", where, before=expected[0]) == expected[1:], where
+
+
+def fits(journal, job, where):
+    times = "SELECT coalesce(done_at, ?) FROM operations WHERE job_id = ?"
+    since, until = where.since or datetime(1999, 1, 1), where.until or datetime(2999, 1, 1)
+    return all(
+        getattr(where, name) in (None, getattr(job, name))
+        for name in ("model", "source", "document", "state")
+    ) and any(
+        since.timestamp() <= at < until.timestamp()
+        for (at,) in journal.connection.execute(times, (job.created_at.timestamp(), job.id))
+    )
+
+
+def test_a_title_names_its_notes_whether_or_not_they_are_indexed(queue):
+    first = queue.enqueue_many([Note("Same", "one"), Note("same"), Note("Other", "Same")])[0]
+    queue.index()
+    assert queue.show("Same").document == first.document
+    second = queue.enqueue(Note("Same", "two"))
+    assert [match.id for match in queue.find("Same")] == [first.document, second.document]
 
 
 def test_words_are_found_across_the_cut_between_two_appends(either):
