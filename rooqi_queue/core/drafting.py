@@ -92,6 +92,15 @@ def draft_of(job: Job, namespace: bytes) -> Draft:
             return _pdf(protocol.QUERY, job.document, fields)
 
 
+def spelt_otherwise(job: Job) -> list[Job]:
+    """An annotation that is known by its content alone, with its document's UUID in each case."""
+    if not isinstance(job, Annotation) or job.key is not None or "operationID" in job.annotation:
+        return []
+    uuid = job.annotation["documentID"]
+    others = {uuid.upper(), uuid.lower()} - {uuid}
+    return [Annotation(job.annotation | {"documentID": other}) for other in sorted(others)]
+
+
 def content_digest(job: Job, draft: Draft) -> bytes:
     """What a key stands for. Priority, time, provenance and `new_line` are not part of it."""
     if isinstance(job, Note | Append):

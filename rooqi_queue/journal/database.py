@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, Final
 
 from sqlalchemy import ClauseElement
 
-from rooqi_queue.core.errors import JournalError
+from rooqi_queue.core import journal_errors
 from rooqi_queue.journal.schema import APPLICATION_ID, REVISION
 from rooqi_queue.journal.statements import Insert, Statement, prepared
 from rooqi_queue.locks import lock_file
@@ -30,26 +30,6 @@ _PRAGMAS: Final = (
 )
 _MOST_BORROWED: Final = 6
 _NESTED: Final = nullcontext()
-_RESTORE: Final = "Restore it from a backup; a new journal would write every note again."
-
-
-def explain(path: Path, error: Exception) -> JournalError:
-    name = getattr(error, "sqlite_errorname", "")
-    if name == "SQLITE_NOTADB":
-        return JournalError(f"{path} is not a rooqi-queue journal. It was left untouched.")
-    if name.startswith("SQLITE_CORRUPT"):
-        return JournalError(f"The journal {path} is damaged or cut short ({error}). {_RESTORE}")
-    if name.startswith("SQLITE_READONLY"):
-        return JournalError(
-            f"The journal {path} is read-only. Give it and its folder write access."
-        )
-    cause = error.strerror if isinstance(error, OSError) and error.strerror else error
-    if name.startswith("SQLITE_IOERR"):
-        cause = f"{cause}; the disk may be full"
-    return JournalError(
-        f"The journal {path} cannot be used ({cause}). Nothing that it had accepted is lost; "
-        "mend that and run the command again."
-    )
 
 
 def connect(path: Path) -> sqlite3.Connection:
@@ -109,17 +89,15 @@ class Database:
     def _revision(self) -> str | None:
         """The file's format, or None if there is no journal yet. It changes nothing."""
         if self.path.is_dir():
-            raise JournalError(
-                f"{self.path} is a folder. A journal is one file, such as journal.db."
-            )
+            raise journal_errors.a_folder(self.path)
         if not self.path.exists():
             return None
         if self.path.stat().st_size == 0:
             if self._lock_path.exists() and self._lock_path.stat().st_size:
-                raise JournalError(f"The journal {self.path} has been emptied. {_RESTORE}")
+                raise journal_errors.emptied(self.path)
             return None
         if self.connection.execute("PRAGMA application_id").fetchone() != (APPLICATION_ID,):
-            raise JournalError(f"{self.path} is not a rooqi-queue journal. It was left untouched.")
+            raise journal_errors.no_journal(self.path)
         row = self.connection.execute("SELECT version_num FROM alembic_version").fetchone()
         return str(row[0]) if row else "unknown"
 
@@ -141,7 +119,7 @@ class Database:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
-            raise explain(self.path, error) from error
+            raise journal_errors.explain(self.path, error) from error
 
     @property
     def connection(self) -> sqlite3.Connection:

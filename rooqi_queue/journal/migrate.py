@@ -10,9 +10,9 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import NullPool, create_engine, event
 from sqlalchemy.exc import DBAPIError
 
-from rooqi_queue.core.errors import JournalError
+from rooqi_queue.core import journal_errors
 from rooqi_queue.files import flush_folder
-from rooqi_queue.journal.database import connect, explain
+from rooqi_queue.journal.database import connect
 from rooqi_queue.journal.schema import APPLICATION_ID
 
 _PACKAGE = Path(__file__).parents[1]
@@ -30,10 +30,7 @@ def alembic_config() -> Config:
 def refuse_unknown(path: Path, revision: str | None) -> None:
     scripts = ScriptDirectory.from_config(alembic_config())
     if revision is not None and revision not in {s.revision for s in scripts.walk_revisions()}:
-        raise JournalError(
-            f"The journal {path} has format {revision}, from a newer rooqi-queue. "
-            "It was left untouched. Upgrade rooqi-queue to open it."
-        )
+        raise journal_errors.too_new(path, revision)
 
 
 def _run_migrations(path: Path) -> None:
@@ -47,7 +44,7 @@ def _run_migrations(path: Path) -> None:
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
     except DBAPIError as error:
-        raise explain(path, error.orig if isinstance(error.orig, Exception) else error) from error
+        raise journal_errors.explain(path, error.orig or error) from error
 
 
 def private_file(path: Path) -> Path:

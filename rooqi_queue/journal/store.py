@@ -16,7 +16,7 @@ from typing import Any, Final, NamedTuple
 import msgspec
 from sqlalchemy import Table, bindparam, func, insert, or_, select
 
-from rooqi_queue.core.errors import JournalLost
+from rooqi_queue.core import journal_errors
 from rooqi_queue.core.protocol import decode_json, to_json
 from rooqi_queue.core.states import State
 from rooqi_queue.journal import outside, schema
@@ -164,10 +164,7 @@ class Journal(Database):
 
     def refuse_if_lost(self, kept: outside.Head | None = None) -> None:
         if not self._is_in_place() or (kept and not self.has_reached(kept)):
-            raise JournalLost(
-                f"The journal {self.path} was deleted or replaced while it was in use. Nothing "
-                "more was queued or sent. Run the command again to see the ways on."
-            )
+            raise journal_errors.lost(self.path)
 
     def _commit(self, connection: sqlite3.Connection) -> None:
         """What must outlast this file is noted outside it, before RooQi can be sent anything."""

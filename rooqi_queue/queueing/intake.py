@@ -15,6 +15,7 @@ from rooqi_queue.core.drafting import (
     is_same_request,
     on_new_line,
     provenance_of,
+    spelt_otherwise,
 )
 from rooqi_queue.core.errors import InputError, KeyConflictError
 from rooqi_queue.core.ids import derived_id, random_id
@@ -106,6 +107,9 @@ class Intake(Ledger):
                     f"key {job.key!r:.80} would name nothing; leave the key out"
                 )
             return known
+        for twin in spelt_otherwise(job):
+            if known := self._by_operation(twin, draft_of(twin, self.journal.namespace)):
+                return known
         provenance = provenance_of(job, self._provenance)
         if isinstance(job, Annotation):
             provenance = finish_annotation(job, draft, self._annotation_schema)
@@ -189,28 +193,24 @@ class Intake(Ledger):
     def _document(self, job: Job, draft: Draft, uuid: str, *, is_repeatable: bool) -> int:
         is_pdf = draft.is_pdf
         self.flush_for(uuid)
-        row = (
-            is_repeatable
-            and self.journal.run(statements.DOCUMENT, uuid=uuid, is_pdf=is_pdf).fetchone()
-        )
+        row = is_repeatable and self.journal.row(statements.DOCUMENT, uuid=uuid, is_pdf=int(is_pdf))
         if not row:
-            is_wary = is_repeatable and not is_pdf and self._is_restored
+            needs_readback = is_repeatable and not is_pdf and self._is_restored
             return self.document(
                 uuid,
                 is_pdf=is_pdf,
-                readback_reasons=ReadbackReason.RESTORED.value if is_wary else 0,
+                readback_reasons=ReadbackReason.RESTORED.value if needs_readback else 0,
             )
-        document, create_state, creator, readback_reasons = row
-        if readback_reasons & ReadbackReason.SURPLUS.value and isinstance(job, Append):
-            self._surpluses.check(document, uuid, job.text)
-        if isinstance(job, Note) and create_state not in (None, State.CANCELLED):
-            raise KeyConflictError(f"job {creator} already creates the note {uuid}")
-        if isinstance(job, Append) and create_state == State.CANCELLED:
+        if row.readback_reasons & ReadbackReason.SURPLUS.value and isinstance(job, Append):
+            self._surpluses.check(row.id, uuid, job.text)
+        if isinstance(job, Note) and row.create_state not in (None, State.CANCELLED):
+            raise KeyConflictError(f"job {row.creator} already creates the note {uuid}")
+        if isinstance(job, Append) and row.create_state == State.CANCELLED:
             raise InputError(
-                f"job {creator}, which creates that note, was cancelled; "
-                f"`rooqi-queue retry {creator}` brings it back"
+                f"job {row.creator}, which creates that note, was cancelled; "
+                f"`rooqi-queue retry {row.creator}` brings it back"
             )
-        return int(document)
+        return int(row.id)
 
     def _by_key(self, job: Job, draft: Draft, digest: bytes | None) -> Receipt | None:
         if job.key is None:

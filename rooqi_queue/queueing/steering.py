@@ -100,10 +100,10 @@ def cancel(journal: Journal, job_ids: Iterable[int], reason: str = "asked") -> l
         item = item_of(journal, job)
         loses_note = first.method == CREATE and first.replay_of is None
         if loses_note or item is not None:
-            later = journal.run(
+            later = journal.rows(
                 operations.LATER, document=first.document_id, position=first.position
             )
-            stack += [other for other, other_item in later if loses_note or other_item == item]
+            stack += [row.job_id for row in later if loses_note or row.item_id == item]
     _refuse_in_flight(journal, chosen)
     moves: list[Move] = [
         (operation, State.CANCELLED, operation.retry_state)

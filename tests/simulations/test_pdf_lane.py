@@ -94,3 +94,14 @@ def test_all_five_methods_from_the_command_line(shell):
         assert [write.fields for write in library.annotations()] == [fields]
         assert any(b"0.1234567890123456789" in process.stdin for process in library.processes())
     assert shell.windows() == 3
+
+
+@pytest.mark.parametrize("spellings", [(str.upper, str.lower), (str.lower, str.upper)])
+def test_a_keyless_annotation_is_written_once_in_whichever_case_its_document_is_named(
+    queue, spellings
+):
+    first, second = (
+        queue.enqueue(Annotation({"documentID": spell(PDF), "text": "A"})) for spell in spellings
+    )
+    assert (second.id, second.new) == (first.id, False)
+    assert queue.drain().ok and len(queue.bridge.annotations) == 1

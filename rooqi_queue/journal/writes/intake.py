@@ -46,9 +46,8 @@ LAST_WRITE = Statement(
 )
 DOCUMENT = Statement(
     lambda: (
-        select(
-            documents.c.id, operations.c.state, operations.c.job_id, documents.c.readback_reasons
-        )
+        select(documents.c.id, documents.c.readback_reasons)
+        .add_columns(operations.c.state.label("create_state"), operations.c.job_id.label("creator"))
         .outerjoin_from(documents, operations, operations.c.id == documents.c.create_id)
         .where(documents.c.uuid == bindparam("uuid"), documents.c.is_pdf == bindparam("is_pdf"))
     )

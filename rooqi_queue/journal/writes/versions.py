@@ -51,8 +51,10 @@ def find_versions_again(journal: Journal, profile: Profile) -> None:
     """Look through stored replies once the profile has changed. It costs no approval."""
     versions: dict[int, str | None] = {}
     for document in journal.column(_WAITING_NOTES):
-        stdout, line = journal.run(_LAST_REPLY, document=document).fetchone() or (b"", None)
-        if line is not None and (envelope := envelopes.parse(stdout.split(b"\n")[line])):
+        reply = journal.row(_LAST_REPLY, document=document)
+        if reply is None or reply.line is None:
+            continue
+        if envelope := envelopes.parse(reply.stdout.split(b"\n")[reply.line]):
             versions[document] = profile.version_in(envelope, "write")
     set_versions(journal, versions)
     summarise(journal, dict.fromkeys(versions, 0), journal.now())
