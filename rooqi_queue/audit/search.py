@@ -89,24 +89,30 @@ def _indexed(words: Words) -> str:
 def _index_some(journal: Journal) -> None:
     """One short transaction. Texts are read inside it, so none is indexed once forgotten."""
     with journal.writing():
-        done, through = search_index.indexed_through(journal), last_operation(journal)
-        texts = journal.rows(search_index.TEXTS_FROM, operation=done)
-        rows: dict[int, str] = {}
-        room = _STEP_CHARACTERS
-        for stretch, is_partial in _stretches(texts):
-            if (last := stretch[-1]).id == done:
-                continue
-            words = _words(stretch)
-            tokens = [label(name, getattr(last, name)) for name in LABELS]
-            tokens += [label("title", words.title), tokens_of(_indexed(words))]
-            if is_partial or stretch[0].id == done:
-                tokens.append(PARTIAL)
-            rows[last.id] = " ".join(tokens)
-            room -= sum(map(len, words)) * (_LONG_JOB_WEIGHT if is_partial else 1)
-            if room < 0 or len(rows) == _STEP_ROWS:
-                through = last.id
-                break
-        search_index.add(journal, rows, through)
+        search_index.add(journal, *_next_rows(journal))
+
+
+def _next_rows(journal: Journal) -> tuple[dict[int, str], int]:
+    """Their tokens, and the last operation that they cover.
+
+    Its query ends with it: one that is still open at a commit keeps the WAL growing.
+    """
+    done = search_index.indexed_through(journal)
+    rows: dict[int, str] = {}
+    room = _STEP_CHARACTERS
+    for stretch, is_partial in _stretches(journal.rows(search_index.TEXTS_FROM, operation=done)):
+        if (last := stretch[-1]).id == done:
+            continue
+        words = _words(stretch)
+        tokens = [label(name, getattr(last, name)) for name in LABELS]
+        tokens += [label("title", words.title), tokens_of(_indexed(words))]
+        if is_partial or stretch[0].id == done:
+            tokens.append(PARTIAL)
+        rows[last.id] = " ".join(tokens)
+        room -= sum(map(len, words)) * (_LONG_JOB_WEIGHT if is_partial else 1)
+        if room < 0 or len(rows) == _STEP_ROWS:
+            return rows, last.id
+    return rows, last_operation(journal)
 
 
 def _stretches(texts: Iterable[Any]) -> Iterable[tuple[list[Any], bool]]:

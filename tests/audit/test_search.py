@@ -192,6 +192,16 @@ def test_an_annotation_is_searched_as_text_and_not_as_json(either):
     assert found(either, "documentID") == found(either, "nnext") == []
 
 
+def test_indexing_in_many_steps_lets_the_wal_be_checkpointed(queue, monkeypatch):
+    monkeypatch.setattr(search, "_STEP_ROWS", 1)
+    queue.enqueue_many(Note("t", "some words") for _ in range(60))
+    wal = queue.journal.path.with_name(f"{queue.journal.path.name}-wal")
+    queue.journal.connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    queue.journal.connection.execute("PRAGMA wal_autocheckpoint=10")
+    queue.index()
+    assert wal.stat().st_size < 60 * 4096
+
+
 def test_a_dropped_index_is_built_again_and_leaves_the_history_alone(queue):
     queue.enqueue(Note("t", "some words"))
     head = queue.verify().head
