@@ -5,10 +5,8 @@ Each client has keys of its own, and is told only of its own jobs.
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from importlib.metadata import version
 from typing import Annotated, Any, Final
-from urllib.parse import quote
 
 from mcp.server.mcpserver import Context, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -59,9 +57,8 @@ class _Agent:
         params = context.session.client_params
         self._queue, self._given_name = queue, params.client_info.name if params else ""
         self._name = self._given_name.strip()[:_LONGEST_NAME] or "unnamed"
-        self._source = _PREFIX + self._name.replace("%", quote("%")).replace(":", quote(":"))
+        self._source = _PREFIX + self._name.replace("%", "%25").replace(":", "%3A")
 
-    @cached_property
     def _is_trusted(self) -> bool:
         with suppress(InputError):  # settings that cannot be read trust nobody
             return self._given_name in self._queue.config.latest().mcp.trusted
@@ -72,7 +69,7 @@ class _Agent:
         return {
             "key": f"{self._source}:{key}",
             "provider": self._name,
-            "hold": not self._is_trusted,
+            "hold": not self._is_trusted(),
         }
 
     def enqueue(self, job: Note | Append) -> JobStatus:

@@ -23,7 +23,7 @@ PROBLEMS: Final[dict[type[errors.QueueError], tuple[int, str]]] = {
 }
 
 
-class Problem(Struct, omit_defaults=True):
+class ProblemDetails(Struct, omit_defaults=True):
     """An error, as RFC 9457 has it."""
 
     type: str
@@ -31,6 +31,9 @@ class Problem(Struct, omit_defaults=True):
     status: int
     detail: str
     candidates: list[str] = []  # of an ambiguous ID
+
+
+Problem = ProblemDetails
 
 
 class Page(Struct, Generic[T]):

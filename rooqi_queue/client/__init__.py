@@ -4,7 +4,6 @@ import os
 import uuid
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from itertools import islice
 from typing import Any, Self, TypeVar, cast
 from urllib.parse import quote
 
@@ -38,7 +37,7 @@ class Client:
 
     def enqueue(self, job: Job) -> Receipt:
         key = _new_key()
-        return self._server.post(Receipt, "/v1/jobs", _sendable(job, key), key_stem=key)
+        return self._server.post_jobs(Receipt, "/v1/jobs", _sendable(job, key), key)
 
     def enqueue_many(self, jobs: Iterable[Job], *, key: str | None = None) -> list[Receipt]:
         """All of them or none, in one request."""
@@ -47,9 +46,7 @@ class Client:
             _sendable(job, None if key is not None else f"{stem}/{number}")
             for number, job in enumerate(jobs, 1)
         ]
-        return self._server.post(
-            list[Receipt], "/v1/jobs/bulk", body, key_stem=key or stem, idempotency_key=key
-        )
+        return self._server.post_jobs(list[Receipt], "/v1/jobs/bulk", body, stem, key)
 
     def submit(self, path: str | os.PathLike[str], *, hold: bool = False) -> list[Receipt]:
         """The file is read here, not by the server."""
@@ -75,7 +72,7 @@ class Client:
         limit: int | None = 100,
     ) -> list[JobRecord]:
         query = asdict(where.narrowed(state, source))
-        return self._pages(Page[JobRecord], "/v1/jobs", query, before, limit)
+        return self._pages(Page[JobRecord], "/v1/jobs", before, limit, **query)
 
     def wait(self, job: int | str, timeout: float | None = None) -> JobRecord:
         return wait_for_end(lambda: self.job(job), timeout)
@@ -105,13 +102,8 @@ class Client:
         after: int = 0,
         limit: int | None = None,
     ) -> list[Preview]:
-        query = {
-            "job": [*map(_job_name, jobs)],
-            "state": state,
-            "source": source,
-            "question": question,
-        }
-        return self._pages(Page[Preview], "/v1/review", query, after, limit)
+        query = {"job": _names(*jobs), "state": state, "source": source, "question": question}
+        return self._pages(Page[Preview], "/v1/review", after, limit, **query)
 
     def questions(self) -> dict[str, int]:
         return self._server.get(dict[str, int], "/v1/questions")
@@ -124,13 +116,13 @@ class Client:
         everything: bool = False,
         same: bool = False,
     ) -> list[int]:
-        query = {"job": [*map(_job_name, jobs)], "source": source, "question": question}
+        query = {"job": _names(*jobs), "source": source, "question": question}
         return self._server.post_once(list[int], "/v1/release", **query, all=everything, same=same)
 
     def retry(
         self, job: int | str | None = None, *more: int | str, out_of_order: bool = False
     ) -> list[int]:
-        names = [_job_name(name) for name in (job, *more) if name is not None]
+        names = _names(job, *more)
         return self._server.post_once(list[int], "/v1/retry", job=names, out_of_order=out_of_order)
 
     def cancel(
@@ -140,8 +132,7 @@ class Client:
         question: str | None = None,
         dry_run: bool = False,
     ) -> list[Cancelled]:
-        names = [_job_name(name) for name in (job, *more) if name is not None]
-        query = {"job": names, "question": question, "dry_run": dry_run}
+        query = {"job": _names(job, *more), "question": question, "dry_run": dry_run}
         return self._server.post_once(list[Cancelled], "/v1/cancel", **query)
 
     def resolve(self, job: int | str, *, present: bool, seen: str | None = None) -> list[int]:
@@ -157,10 +148,10 @@ class Client:
         )
 
     def pause(self) -> None:
-        self._server.send("POST", "/v1/pause")
+        self._server.post("/v1/pause")
 
     def resume(self) -> None:
-        self._server.send("POST", "/v1/resume")
+        self._server.post("/v1/resume")
 
     def show(self, id: int | str, *, at: datetime | None = None) -> Detail:
         return self._server.get(cast(type[Detail], Detail), f"/v1/show/{_path_segment(id)}", at=at)
@@ -198,27 +189,20 @@ class Client:
     def replay(
         self, *ids: int | str, where: Filter | None = None, everything: bool = False
     ) -> Replayed:
-        query = asdict(where or EVERYTHING) | {"id": [*map(_job_name, ids)], "all": everything}
+        query = asdict(where or EVERYTHING) | {"id": _names(*ids), "all": everything}
         return self._server.post_once(Replayed, "/v1/replay", **query)
 
     def _pages(
-        self,
-        kind: type[Page[T]],
-        path: str,
-        query: dict[str, Any],
-        start: int | None,
-        limit: int | None,
+        self, kind: type[Page[T]], path: str, start: int | None, limit: int | None, **query: Any
     ) -> list[T]:
-        def items(cursor: int | str | None) -> Iterator[T]:
-            size = min(limit or MAX_PAGE, MAX_PAGE)
-            while True:
-                page = self._server.get(kind, path, cursor=cursor, limit=size, **query)
-                yield from page.items
-                if (cursor := page.next) is None:
-                    return
-
         check_count(limit)
-        return list(islice(items(start or None), limit))
+        size = min(limit or MAX_PAGE, MAX_PAGE)
+        page = self._server.get(kind, path, cursor=start or None, limit=size, **query)
+        items = page.items
+        while page.next and (limit is None or len(items) < limit):
+            page = self._server.get(kind, path, cursor=page.next, limit=size, **query)
+            items += page.items
+        return items[:limit]
 
     def close(self) -> None:
         self._server.close()
@@ -234,13 +218,13 @@ def _new_key() -> str:
     return f"auto-{uuid.uuid4()}"
 
 
-def _job_name(job: int | str) -> str:
-    return f"job:{job}" if isinstance(job, int) else job
+def _names(*jobs: int | str | None) -> list[str]:
+    return [f"job:{job}" if isinstance(job, int) else job for job in jobs if job is not None]
 
 
 def _path_segment(job: int | str) -> str:
     # Dots too, or the key ".." would be taken for a step in the path.
-    return quote(_job_name(job) or "key:", safe=":", errors="replace").replace(".", "%2E")
+    return quote(_names(job)[0] or "key:", safe=":", errors="replace").replace(".", "%2E")
 
 
 def _sendable(job: Job, spare_key: str | None) -> Job:

@@ -13,12 +13,13 @@ import msgspec
 from rooqi_queue.bridge.relay import GATEWAY_ERRORS, connect, problem_in
 from rooqi_queue.core.errors import AmbiguousError, InputError, JournalError, QueueError
 from rooqi_queue.core.protocol import encode_json
-from rooqi_queue.wire import PROBLEMS, Problem
+from rooqi_queue.wire import PROBLEMS, ProblemDetails
 
 T = TypeVar("T")
 
 _ERRORS: Final = {name: kind for kind, (_, name) in PROBLEMS.items()}
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 2.0
+_UNCHANGED, _MAYBE_DONE = "Nothing was changed.", "It may have done what was asked."
 
 
 class HttpSession:
@@ -28,59 +29,51 @@ class HttpSession:
         self._http, self._retry_for = connect(url, token, timeout), retry_for
 
     def get(self, kind: type[T], path: str, /, **query: Any) -> T:
-        return _decode(kind, self.send("GET", path, query))
+        return _decode(kind, self._send(self._request("GET", path, query)))
 
-    def post(
-        self,
-        kind: type[T],
-        path: str,
-        body: object,
-        *,
-        key_stem: str,
-        idempotency_key: str | None = None,
-    ) -> T:
-        """`key_stem` is how the keys that were made up begin. An error names it."""
-        reply = self.send(
-            "POST", path, body=body, key_stem=key_stem, idempotency_key=idempotency_key
-        )
-        return _decode(kind, reply)
+    def lines(self, path: str, /, **query: Any) -> Iterator[bytes]:
+        return _lines(self._send(self._request("GET", path, query), stream=True))
+
+    def post(self, path: str) -> None:
+        self._send(self._request("POST", path, {}), _MAYBE_DONE)
 
     def post_once(self, kind: type[T], path: str, /, **query: Any) -> T:
         """For what is not safe to repeat. Its reply is waited for without a limit."""
-        return _decode(kind, self.send("POST", path, query, is_repeatable=False))
+        request = self._request("POST", path, query, timeout=httpx.Timeout(10, read=None))
+        return _decode(kind, self._send(request, _MAYBE_DONE, is_repeatable=False))
 
-    def lines(self, path: str, /, **query: Any) -> Iterator[bytes]:
-        return _lines(self.send("GET", path, query, is_streamed=True))
+    def post_jobs(
+        self, kind: type[T], path: str, body: object, stem: str, key: str | None = None
+    ) -> T:
+        """`stem` is how the keys that were made up begin. `key` is the Idempotency-Key."""
+        headers = {b"Content-Type": b"application/json"}
+        if key is not None:
+            headers[b"Idempotency-Key"] = _quoted(key)
+        request = self._http.build_request("POST", path, content=encode_json(body), headers=headers)
+        keyed = f"A job without a key of its own was sent under one that begins {key or stem}."
+        return _decode(kind, self._send(request, f"{_MAYBE_DONE} {keyed}"))
 
-    def send(
+    def _request(self, method: str, path: str, query: dict[str, Any], **more: Any) -> httpx.Request:
+        params = {
+            name: value.astimezone().isoformat() if isinstance(value, datetime) else value
+            for name, value in query.items()
+            if value is not None
+        }
+        return self._http.build_request(method, path, params=params, **more)
+
+    def _send(
         self,
-        method: str,
-        path: str,
-        query: dict[str, Any] | None = None,
+        request: httpx.Request,
+        fate: str = _UNCHANGED,
         *,
-        body: object = None,
-        key_stem: str | None = None,
-        idempotency_key: str | None = None,
         is_repeatable: bool = True,
-        is_streamed: bool = False,
+        stream: bool = False,
     ) -> httpx.Response:
-        request = self._http.build_request(
-            method,
-            path,
-            params={
-                name: value.astimezone().isoformat() if isinstance(value, datetime) else value
-                for name, value in (query or {}).items()
-                if value is not None
-            },
-            content=None if body is None else encode_json(body),
-            headers={b"Content-Type": b"application/json"}
-            | ({} if idempotency_key is None else {b"Idempotency-Key": _quoted(idempotency_key)}),
-            timeout=self._http.timeout if is_repeatable else httpx.Timeout(10, read=None),
-        )
+        """`fate` is what the error says if the request was sent, and its reply never came."""
         end, pause, was_sent = time.monotonic() + self._retry_for, _FIRST_PAUSE, False
         while True:
             try:
-                response = self._http.send(request, stream=is_streamed)
+                response = self._http.send(request, stream=stream)
                 if response.is_success:
                     return response
                 response.read()
@@ -94,7 +87,7 @@ class HttpSession:
             if time.monotonic() + pause > end or (was_sent and not is_repeatable):
                 raise JournalError(
                     f"The server at {request.url.netloc.decode()} failed ({cause}). "
-                    + _fate(was_sent and method != "GET", key_stem)
+                    + (fate if was_sent else _UNCHANGED)
                 )
             time.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
@@ -107,20 +100,13 @@ def _quoted(key: str) -> bytes:
     return b'"%s"' % key.encode().replace(b"\\", b"\\\\").replace(b'"', b'\\"')
 
 
-def _error(problem: Problem) -> QueueError:
+def _error(problem: ProblemDetails) -> QueueError:
     if problem.candidates:
         error = AmbiguousError(problem.detail)
         error.candidates = problem.candidates
         return error
     default = InputError if 400 <= problem.status < 500 else QueueError
     return _ERRORS.get(problem.type, default)(problem.detail)
-
-
-def _fate(may_have_changed: bool, key_stem: str | None) -> str:
-    if not may_have_changed:
-        return "Nothing was changed."
-    keyed = f" A job without a key of its own was sent under one that begins {key_stem}."
-    return f"It may have done what was asked.{keyed if key_stem else ''}"
 
 
 def _decode(kind: type[T], response: httpx.Response) -> T:

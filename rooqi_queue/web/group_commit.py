@@ -3,8 +3,6 @@
 import asyncio
 from contextlib import suppress
 
-from fastapi.concurrency import run_in_threadpool
-
 from rooqi_queue.core.jobs import Job
 from rooqi_queue.queue import Queue
 from rooqi_queue.results.jobs import Receipt
@@ -29,7 +27,7 @@ class GroupCommit:
     async def _write(self) -> None:
         while self._waiting:
             group, self._waiting = self._waiting, []
-            results = await run_in_threadpool(self._commit, [job for job, _ in group])
+            results = await asyncio.to_thread(self._commit, [job for job, _ in group])
             for (_, answer), result in zip(group, results, strict=True):
                 answer.set_result(result)
 

@@ -10,8 +10,8 @@ from fastapi.responses import StreamingResponse
 from rooqi_queue.results.audit import Replayed, Verification
 from rooqi_queue.results.filters import parse_moment
 from rooqi_queue.results.history import Detail, LogPage, SearchPage
-from rooqi_queue.web.filters import Moment, Where
-from rooqi_queue.web.routing import Api, Limit
+from rooqi_queue.web.parameters import Limit, Moment, Where
+from rooqi_queue.web.routing import Api
 from rooqi_queue.web.service import TheQueue
 
 api = Api()

@@ -1,38 +1,87 @@
 """Looking at jobs and steering them. A job is named by any ID that `show` takes."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Literal, TypeVar
 
 from fastapi import Query
 
+from rooqi_queue.core.questions import Preview
 from rooqi_queue.results.audit import Replayed
 from rooqi_queue.results.filters import MAX_PAGE
 from rooqi_queue.results.jobs import Cancelled, JobRecord, Status
 from rooqi_queue.results.sending import DrainPlan, DrainReport, WorkerStatus
 from rooqi_queue.results.sources import SourceStatus
-from rooqi_queue.web.filters import Where
-from rooqi_queue.web.routing import Api, Cursor, JobNames, Limit, page_of
+from rooqi_queue.web.parameters import Cursor, JobNames, Limit, Where
+from rooqi_queue.web.routing import Api
 from rooqi_queue.web.service import TheQueue, TheService
 from rooqi_queue.wire import Page
+
+T = TypeVar("T")
 
 api = Api()
 
 
+def _page(found: list[T], limit: int, number_of: Callable[[T], int]) -> Page[T]:
+    """`found` was asked for with `limit + 1`, which shows whether there is a next page."""
+    return Page(found[:limit], str(number_of(found[limit - 1])) if len(found) > limit else None)
+
+
 @api.route("GET", "/v1/jobs")
 def jobs(
-    queue: TheQueue,
-    where: Where,
-    cursor: Cursor = None,
-    limit: Limit = 100,
+    queue: TheQueue, where: Where, cursor: Cursor = None, limit: Limit = 100
 ) -> Page[JobRecord]:
     """Newest first."""
     found = queue.jobs(where=where, before=int(cursor or 0) or None, limit=limit + 1)
-    return page_of(found, limit, lambda record: record.id)
+    return _page(found, limit, lambda record: record.id)
 
 
 @api.route("GET", "/v1/jobs/{job:key}")
 def job(queue: TheQueue, job: str) -> JobRecord:
     """One job. A finished PDF read has its reply in `result`."""
     return queue.job(job)
+
+
+@api.route("GET", "/v1/review")
+def review(
+    queue: TheQueue,
+    jobs: JobNames = None,
+    state: Literal["held", "pending", "uncertain", "blocked"] | None = None,
+    source: str | None = None,
+    question: str | None = None,
+    cursor: Cursor = None,
+    limit: Limit = 100,
+) -> Page[Preview]:
+    """The exact text that each job has yet to write, oldest first, with any question."""
+    selection = {"state": state, "source": source, "question": question}
+    found = queue.review(*jobs or (), **selection, after=int(cursor or 0), limit=limit + 1)
+    return _page(found, limit, lambda preview: preview.job or 0)
+
+
+@api.route("GET", "/v1/questions")
+def questions(queue: TheQueue) -> dict[str, int]:
+    """How many held jobs ask each kind of question."""
+    return queue.questions()
+
+
+@api.route("POST", "/v1/jobs/{job:key}/release")
+def release(queue: TheQueue, job: str, same: bool = False) -> list[int]:
+    """Let a held job go as shown or, with `same`, to the note that its question names."""
+    return queue.release(job, same=same)
+
+
+@api.route("POST", "/v1/release")
+def release_many(
+    queue: TheQueue,
+    jobs: JobNames = None,
+    source: str | None = None,
+    question: str | None = None,
+    everything: Annotated[bool, Query(alias="all")] = False,
+    same: bool = False,
+) -> list[int]:
+    """Release several held jobs, or all of them."""
+    return queue.release(
+        *jobs or (), source=source, question=question, everything=everything, same=same
+    )
 
 
 @api.route("POST", "/v1/jobs/{job:key}/retry")

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from rooqi_queue.core.protocol import encode_json
-from rooqi_queue.wire import PROBLEMS, Problem
+from rooqi_queue.wire import PROBLEMS, ProblemDetails
 
 MEDIA_TYPE: Final = "application/problem+json"
 _LONGEST_DETAIL: Final = 1_000
@@ -24,7 +24,7 @@ def problem(
     candidates: Sequence[str] = (),
 ) -> Response:
     detail = detail[:_LONGEST_DETAIL].encode(errors="replace").decode()  # it may quote the caller
-    body = Problem(kind, HTTPStatus(status).phrase, status, detail, list(candidates))
+    body = ProblemDetails(kind, HTTPStatus(status).phrase, status, detail, list(candidates))
     return Response(encode_json(body), status, headers, MEDIA_TYPE)
 
 

@@ -6,19 +6,23 @@ from inspect import iscoroutinefunction
 from typing import Annotated, Any, Final, TypeVar, get_type_hints
 
 import msgspec
-from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from rooqi_queue.core.protocol import encode_json
-from rooqi_queue.results.filters import MAX_PAGE
 from rooqi_queue.web.problems import MEDIA_TYPE
-from rooqi_queue.wire import Page, Problem
+from rooqi_queue.wire import ProblemDetails
 
-T = TypeVar("T")
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 JSON: Final = "application/json"
-_components: dict[str, Any] = {}
+# OpenAPI's named schemas. There an error is called `Problem`.
+_problem = msgspec.json.schema(ProblemDetails)["$defs"]["ProblemDetails"]
+_components: dict[str, Any] = {"Problem": _problem | {"title": "Problem"}}
+_TROUBLE: Final = {
+    "description": "It was not done.",
+    "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}},
+}
 
 
 class _Key(PathConvertor):
@@ -33,16 +37,6 @@ async def _body(request: Request) -> bytes:
 
 
 Body = Annotated[bytes, Depends(_body)]
-JobNames = Annotated[list[str] | None, Query(alias="job")]
-Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
-Cursor = Annotated[
-    str | None, Query(pattern="^[1-9][0-9]{0,17}$", description="The `next` of the page before.")
-]
-
-
-def page_of(found: list[T], limit: int, number_of: Callable[[T], int]) -> Page[T]:
-    """`found` was asked for with `limit + 1`, which shows whether there is a next page."""
-    return Page(found[:limit], str(number_of(found[limit - 1])) if len(found) > limit else None)
 
 
 def reply(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -82,7 +76,6 @@ class Api:
             described = answers or (
                 {204: {"description": "Done."}} if result is type(None) else {200: content(result)}
             )
-            trouble = {"description": "It was not done.", **content(Problem, MEDIA_TYPE)}
             self.router.add_api_route(
                 path,
                 handler if iscoroutinefunction(handler) else _encoding(handler),
@@ -91,7 +84,7 @@ class Api:
                 response_model=None,
                 response_class=Response,
                 status_code=next(iter(described)),
-                responses={**described, "4XX": trouble, "503": trouble},  # type: ignore[dict-item]
+                responses={**described, "4XX": _TROUBLE, "503": _TROUBLE},  # type: ignore[dict-item]
                 openapi_extra=openapi,
             )
             return handler

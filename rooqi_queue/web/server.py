@@ -7,16 +7,7 @@ from threading import Event
 from fastapi import Depends, FastAPI
 
 from rooqi_queue.queue import Queue
-from rooqi_queue.web import (
-    dashboard,
-    history,
-    intake,
-    jobs,
-    listening,
-    monitoring,
-    review,
-    signing_in,
-)
+from rooqi_queue.web import dashboard, history, intake, jobs, listening, monitoring, signing_in
 from rooqi_queue.web.guards import Guard, new_app, require_token
 from rooqi_queue.web.routing import add_schemas
 from rooqi_queue.web.service import Service
@@ -27,7 +18,7 @@ from rooqi_queue.wire import MAX_BODY_BYTES
 def create_app(service: Service, token: str) -> FastAPI:
     app = new_app(token, MAX_BODY_BYTES, title="rooqi-queue", version=version("rooqi-queue"))
     app.state.service = service
-    for module in (intake, review, jobs, history, monitoring):
+    for module in (intake, jobs, history, monitoring):
         app.include_router(module.api.router, dependencies=[Depends(require_token)])
     app.include_router(monitoring.public.router)
     dashboard.add_to(app)
