@@ -8,19 +8,16 @@ from msgspec.structs import replace
 from rooqi_queue.bridge.base import Lane
 from rooqi_queue.bridge.lanes import find_lane
 from rooqi_queue.config import BridgeSettings
-from rooqi_queue.config.lane import LaneSettings
-from rooqi_queue.core.messages import msg
 from rooqi_queue.core.model import Stage
 from rooqi_queue.core.planning.forecast import Forecast
 from rooqi_queue.core.planning.planner import Plan
-from rooqi_queue.core.protocol import CREATE, Ending
+from rooqi_queue.core.protocol import CREATE
 from rooqi_queue.journal.queries import chains, forecast, job_records
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes.batches import load_profile
 from rooqi_queue.results.jobs import Status
 from rooqi_queue.results.sending import DrainPlan, Stop, Target, Window
-from rooqi_queue.worker import lanes
-from rooqi_queue.worker.lanes import PROOF, approvals_with, carries, proved_tools
+from rooqi_queue.worker.lanes import approvals_with, carries, hint
 
 _AGAIN: Final = "Nothing is lost; run `rooqi-queue drain`"
 MESSAGES: Final = {
@@ -41,29 +38,6 @@ MESSAGES: Final = {
     Stop.PAUSED: "The queue is paused, so nothing more is sent. Run `rooqi-queue resume`.",
     Stop.INTERRUPTED: f"Interrupted. {_AGAIN} to go on.",
 }
-LANE_ENDINGS: Final = {
-    Ending.OUTDATED: (
-        "The tools of `rooqi mcp` have changed, so none was called, and the rest goes in batches. "
-        "`rooqi-queue doctor --probe` proves the new ones."
-    ),
-    Ending.ASKS_EACH_CALL: (
-        "Every call of `rooqi mcp` now waits as if for an approval, so from here on everything "
-        "goes in batches. If RooQi was only slow, `rooqi-queue doctor --probe` proves it again."
-    ),
-}
-LANE_FAILED: Final = (
-    "`rooqi mcp` does not answer, so the rest of this drain goes in batches, at one approval "
-    "each. `rooqi-queue doctor --probe` tests it."
-)
-_MANY_APPROVALS: Final = 20
-
-
-def hint(journal: Journal, settings: LaneSettings, approvals: int) -> str | None:
-    """Mention the probe where it could save many approvals, unless it has found that it cannot."""
-    is_untried = journal.setting(PROOF) is not False and not proved_tools(journal, settings)
-    if approvals > _MANY_APPROVALS and settings.enabled and is_untried:
-        return str(msg("`rooqi-queue doctor --probe` tests whether one approval can cover it all."))
-    return None
 
 
 def window_for(journal: Journal, plans: list[Plan], number: int, expected: int) -> Window:
@@ -116,14 +90,7 @@ def plan_drain(journal: Journal, settings: BridgeSettings, most: int) -> DrainPl
                 if is_shared:
                     window = shared(journal, window, foreseen, lane, None)
                 windows.append(window)
-        return DrainPlan(
-            foreseen.requests, approvals, windows, lanes.hint(journal, settings, approvals)
-        )
-
-
-def approvals_left(journal: Journal, settings: LaneSettings) -> int:
-    foreseen = forecast.foresee(journal, load_profile(journal))
-    return approvals_with(proved_tools(journal, settings), foreseen)
+        return DrainPlan(foreseen.requests, approvals, windows, hint(journal, settings, approvals))
 
 
 def status(journal: Journal, settings: BridgeSettings) -> Status:
@@ -132,4 +99,4 @@ def status(journal: Journal, settings: BridgeSettings) -> Status:
         foreseen = forecast.foresee(journal, load_profile(journal))
         approvals = approvals_with(find_lane(journal, settings), foreseen)
         found = forecast.status(journal, foreseen.requests, approvals)
-        return replace(found, hint=lanes.hint(journal, settings, approvals))
+        return replace(found, hint=hint(journal, settings, approvals))
