@@ -159,7 +159,7 @@ def _replay_in_words(replayed: Replayed) -> Lines:
         yield (
             f"Queued {counted(replayed.requests, 'request')} again, for "
             f"{counted(replayed.documents, 'document')}. "
-            f"`rooqi-queue drain` will take about {approvals}."
+            f"`rooqi-queue drain` will take about {approvals}, or more if RooQi lacks some of it."
         )
     elif replayed.forgotten or replayed.already_waiting:
         yield "Nothing was queued."

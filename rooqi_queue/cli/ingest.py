@@ -21,7 +21,7 @@ from rooqi_queue.core.errors import InputError
 from rooqi_queue.core.protocol import USAGE_EXIT
 from rooqi_queue.results.sources import IngestReport
 
-_WORDS: Final = {
+COUNT_WORDS: Final = {
     "new": "new",
     "grown": "grown",
     "edited": "edited",
@@ -119,13 +119,13 @@ def ingest_command(target: str, dry_run: bool, brief: bool, **options: Any) -> N
     if found.notes and not session().wants_json:
         show_previews(found.notes, brief=brief)
     report(found, _ingest_in_words(found, dry_run))
-    if [name for name in _WORDS if getattr(found, name)] == ["unreadable"]:
+    if [name for name in COUNT_WORDS if getattr(found, name)] == ["unreadable"]:
         raise Exit(USAGE_EXIT)
     exit_unless(not (found.unreadable or found.questions))
 
 
 def findings(found: IngestReport) -> Lines:
-    counts = [f"{n:,} {words}" for name, words in _WORDS.items() if (n := getattr(found, name))]
+    counts = [f"{n:,} {word}" for name, word in COUNT_WORDS.items() if (n := getattr(found, name))]
     yield f"{found.source}: {', '.join(counts) or 'no notes, rows or entries found'}."
     if found.left_out:
         reasons = (f"{_LEFT_OUT.get(why, why)} ({n:,})" for why, n in found.left_out.items())

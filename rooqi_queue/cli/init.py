@@ -95,6 +95,7 @@ def _choose_bridge(named: str | None, simulator: bool | None, yes: bool) -> None
             )
         file.set(bridges.simulator_settings())
         say(f"Wrote {file.path}. Notes go to the simulator, and `rooqi-sim notes` lists them.")
+        say("It has a journal of its own. `rooqi-queue init --no-simulator` changes to RooQi.")
 
 
 def _offer_source(from_now: bool | None) -> None:

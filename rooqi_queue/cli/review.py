@@ -110,7 +110,9 @@ def review_command(jobs: tuple[str, ...], brief: bool, **selection: Any) -> None
     if previews and not session().wants_json:
         show_previews(previews, brief=brief)
     else:
-        report(previews, "Nothing is held or waiting.")
+        is_narrowed = jobs or any(selection.values())
+        none = "No such job is held or waiting." if is_narrowed else "Nothing is held or waiting."
+        report(previews, none)
 
 
 @command()

@@ -89,7 +89,7 @@ def add_source(
     file = session().config_file
     found, known = sources.candidates(file.load(), target, options)
     for label in known:
-        say(f"{label} is a source already.")
+        say(f"{label} is a source already, and keeps its settings.")
     _scan(found, dry_run=True)
     if len(found) == 1 and not known and found[0].error:
         raise InputError(f"{found[0].error} Nothing was added.")
@@ -113,7 +113,7 @@ def add_source(
     say(f"Added {counted(len(new), 'source')} to {file.path}.")
     _scan([source for source in new if source.report.jobs], dry_run=False)
     if jobs := sum(source.report.jobs for source in new):
-        say(f"Queued {counted(jobs, 'job')}. `rooqi-queue status` shows how they are doing.")
+        say(f"Queued {counted(jobs, 'job')}. `rooqi-queue drain` sends what waits.")
     if held := sum(source.report.held for source in new):
         say(f"{held:,} of them will wait until you have run `rooqi-queue review`.")
     for failed in (source for source in new if source.error):
@@ -142,11 +142,10 @@ def _show_first_run(candidates: Sequence["Candidate"]) -> None:
 
 
 def _cost(candidates: Sequence["Candidate"]) -> str:
-    from rooqi_queue.setup.sources import approvals
-
     if not (jobs := sum(candidate.report.jobs for candidate in candidates)):
         return "The first run would write nothing."
-    cost = counted(approvals(session().queue, candidates), "approval")
+    # They were tried on one copy of the journal, so the last forecast covers them all.
+    cost = counted(max(candidate.report.approvals_left for candidate in candidates), "approval")
     held = sum(candidate.report.held for candidate in candidates)
     holding = f" It would hold {held:,} for you to review." if held else ""
     return f"The first run would queue {counted(jobs, 'job')}, for about {cost}.{holding}"

@@ -5,6 +5,7 @@ from typing import Final
 from click import IntRange, argument, command, option
 from msgspec.structs import asdict
 
+from rooqi_queue.cli.ingest import COUNT_WORDS
 from rooqi_queue.cli.options import filter_options, json_option
 from rooqi_queue.cli.render import state_of
 from rooqi_queue.cli.review import held_lines
@@ -78,10 +79,8 @@ def _last_run(source: SourceStatus) -> str:
     if source.failures:
         streak = f"{counted(source.failures, 'failure')} in a row"
         return f"failed {one_line(source.last_run)} ({streak}). {source.last_error}"
-    counts = [
-        counted(count, "question") if name == "questions" else f"{count:,} {name.replace('_', ' ')}"
-        for name, count in (source.last_result or {}).items()
-    ]
+    words, result = COUNT_WORDS | {"questions": "with a question"}, source.last_result or {}
+    counts = [f"{count:,} {words.get(name, name)}" for name, count in result.items()]
     return f"ran {one_line(source.last_run)}: {', '.join(counts) or 'nothing new'}."
 
 

@@ -84,7 +84,8 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True, dict=True):
         try:
             config = msgspec.convert(tomllib.loads(text), cls)
         except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
-            raise InputError(f"{file}: {str(error).replace('`$.', '`')}") from None
+            cause = str(error).replace("`$.", "`").rstrip(".")
+            raise InputError(f"{file}: {cause}. See config.example.toml.") from None
         vars(config)["file"] = file
         return config
 

@@ -1,7 +1,7 @@
 """Working out what `source add` would add, and what its first run would write."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+import shlex
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,11 +10,9 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from rooqi_queue.bridge.lanes import find_lane
 from rooqi_queue.config import Config
 from rooqi_queue.config.sources import SourceSettings, checked_settings, is_url
 from rooqi_queue.core.errors import InputError, NotFoundError
-from rooqi_queue.core.protocol import MAX_REQUESTS
 from rooqi_queue.queue import Queue
 from rooqi_queue.results.sources import IngestReport
 from rooqi_queue.setup.discovery import Discovered, canonical_location, discover, unused_name
@@ -47,7 +45,7 @@ def candidates(
     config: Config, target: str, options: Mapping[str, Any]
 ) -> tuple[list[Candidate], list[str]]:
     """The new sources that `target` stands for, and the labels of those already configured."""
-    known = {canonical_location(config, source): source.label for source in config.source}
+    known = {canonical_location(config, source): source for source in config.source}
     labels, new, old = {source.label for source in config.source}, [], []
     found, seen = discover(target), set(known)
     if "name" in options and len(found) > 1:
@@ -56,7 +54,9 @@ def candidates(
         fields = place.fields | dict(options)
         source = _settings(fields)
         if (key := canonical_location(config, source)) in known:
-            old.append(known[key])
+            if len(found) == 1:
+                _refuse_other_settings(known[key], source, options)
+            old.append(known[key].label)
         if key in seen:
             continue
         if source.name in labels:
@@ -67,6 +67,16 @@ def candidates(
         seen.add(key)
         labels.add(candidate.label)
     return new, old
+
+
+def _refuse_other_settings(old: SourceSettings, new: SourceSettings, keys: Iterable[str]) -> None:
+    """Passing over `--hold` or `--exclude` would write what the person meant to keep back."""
+    if changed := [key for key in keys if getattr(old, key) != getattr(new, key)]:
+        raise InputError(
+            f"{old.label} is a source already, and differs in: {', '.join(changed)}. Nothing was "
+            f"changed. Edit it in the config, or run `rooqi-queue source remove "
+            f"{shlex.quote(old.label)}` and add it again, which doubles no note."
+        )
 
 
 def scan(
@@ -113,14 +123,6 @@ def skip_backlogs(queue: Queue, feeds: Sequence[Candidate], progress: Progress) 
         if feed.report.jobs:
             queue.cancel_source(feed.fields["url"])
         feed.report = IngestReport("")
-
-
-def approvals(queue: Queue, sources: Sequence[Candidate]) -> int:
-    """Each forecast knows only its own source, so the batches that all need are a floor."""
-    if find_lane(queue.journal, queue.config.bridge):  # One connection carries them all.
-        return max(source.report.approvals_left for source in sources)
-    batches = math.ceil(sum(source.report.requests for source in sources) / MAX_REQUESTS)
-    return max([batches, *(source.report.approvals_left for source in sources)])
 
 
 def find(config: Config, target: str) -> SourceSettings:

@@ -139,3 +139,22 @@ def test_an_export_that_cannot_be_read_is_not_added(command, tmp_path):
     (tmp_path / "Export.zip").write_text("half a download")
     assert "damaged" in command("source", "add", tmp_path / "Export.zip", "--yes", code=64)
     assert not default_config_path().exists()
+
+
+def test_adding_a_source_again_never_passes_over_a_setting(command, vault):
+    for _ in range(2):
+        command("source", "add", vault, "--yes", "--exclude", "Drafts/")
+    refusal = command("source", "add", vault, "--yes", "--exclude", "Drafts/", "--hold", code=64)
+    assert "differs in: hold." in refusal
+    [source] = Config.load().source
+    assert (source.exclude, source.hold) == (("Drafts/",), False)
+
+
+def test_the_cost_of_an_opml_list_is_what_its_drain_takes(command, site, tmp_path):
+    for number in range(20):
+        site.routes[f"/{number}"] = (200, {}, [FEED.format(number, "").encode()])
+    outlines = "".join(f'<outline xmlUrl="{site.url}/{number}"/>' for number in range(20))
+    (opml := tmp_path / "feeds.opml").write_text(f"<opml><body>{outlines}</body></opml>")
+    command("init", "--yes", "--simulator")
+    assert "20 jobs, for about 3 approvals" in command("source", "add", opml, "--backlog", "--yes")
+    assert "in 3 approvals" in command("drain")
