@@ -23,7 +23,7 @@ from rooqi_queue import Queue
 from rooqi_queue.core.questions import Preview
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.sources.sync.blocks import Markdown
-from rooqi_queue.sources.sync.updates import UPDATED_LINE, Version
+from rooqi_queue.sources.sync.versions import UPDATED_LINE, Version
 from tests.simulated import SimulatedBridge
 
 _MARKER = re.compile(r"^[\s>]*(?:(?:[-*+]|\d+[.)])\s+)*")

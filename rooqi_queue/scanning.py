@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import partial
 from threading import Event
 from typing import Any
 
 from rooqi_queue import decisions
 from rooqi_queue.config import Config
-from rooqi_queue.config.sources import SourceSettings
+from rooqi_queue.config.sources import SourceSettings, checked_settings
 from rooqi_queue.core.errors import StateError
 from rooqi_queue.core.states import WAITING, State
 from rooqi_queue.journal.queries import source_jobs
@@ -17,8 +16,9 @@ from rooqi_queue.queueing import steering
 from rooqi_queue.results.jobs import Cancelled
 from rooqi_queue.results.sources import IngestReport
 from rooqi_queue.review import review
-from rooqi_queue.sources import ingest as scans
-from rooqi_queue.sources.registry import jobs_from
+from rooqi_queue.sources.ingest import dry_run_copy, scan_items, scan_source
+from rooqi_queue.sources.list_sources import checked_items
+from rooqi_queue.sources.registry import jobs_from, settings_for, settings_of
 from rooqi_queue.sources.scan import Occasion
 from rooqi_queue.sources.sync.memory import start_afresh_if_forgotten
 from rooqi_queue.worker.lanes import approvals_left
@@ -32,20 +32,18 @@ def ingest(
     dry_run: bool,
     progress: Callable[[int], None] | None,
 ) -> IngestReport:
-    source, occasion = scans.settings_for(config, target, options), Occasion(progress=progress)
-    work = partial(scans.scan_source, config=config, source=source, occasion=occasion)
-    return _run(journal, config, work, dry_run=dry_run)
+    source = settings_for(config, target, options)
+    return _scan(journal, config, source, Occasion(Event(), progress=progress), dry_run)
 
 
 def scan(
     journal: Journal, config: Config, source: SourceSettings, stop: Event | None
 ) -> IngestReport:
-    work = partial(scans.scan_source, config=config, source=source, occasion=Occasion(True, stop))
-    return _run(journal, config, work)
+    return _scan(journal, config, source, Occasion(stop or Event(), is_scheduled=True))
 
 
 def scan_now(journal: Journal, config: Config, label: str) -> IngestReport:
-    return _run(journal, config, partial(scans.scan_now, config=config, label=label))
+    return _scan(journal, config, settings_of(journal, config, label), Occasion(Event()))
 
 
 def sync_items(
@@ -58,10 +56,11 @@ def sync_items(
     complete: bool,
     dry_run: bool,
 ) -> IngestReport:
-    def work(journal: Journal) -> IngestReport:
-        return scans.sync_items(journal, config, name, items, options, complete=complete)
-
-    return _run(journal, config, work, dry_run=dry_run)
+    source = checked_settings(options | {"name": name, "path": "."}, "Nothing was queued.")
+    checked = checked_items(items)
+    return _run(
+        journal, config, lambda to: scan_items(to, config, source, checked, complete), dry_run
+    )
 
 
 def cancel_source(journal: Journal, config: Config, target: str) -> list[Cancelled]:
@@ -83,22 +82,28 @@ def retry_source(journal: Journal, config: Config, target: str) -> list[int]:
     return decisions.rescan_freed(journal, config, sorted(freed))
 
 
-def _run(
+def _scan(
     journal: Journal,
     config: Config,
-    work: Callable[[Journal], IngestReport],
-    *,
+    source: SourceSettings,
+    occasion: Occasion,
     dry_run: bool = False,
+) -> IngestReport:
+    return _run(journal, config, lambda to: scan_source(to, config, source, occasion), dry_run)
+
+
+def _run(
+    journal: Journal, config: Config, work: Callable[[Journal], IngestReport], dry_run: bool
 ) -> IngestReport:
     if not dry_run:
         report = work(journal)
         with journal.reading():
             report.approvals_left = approvals_left(journal, config.bridge)
         return report
-    with scans.dry_run_copy(journal) as copy:
+    with dry_run_copy(journal) as copy:
         with copy.reading():
             last_job = source_jobs.last_job(copy)
-        report = _run(copy, config, work)
+        report = _run(copy, config, work, dry_run=False)
         report.notes = review(
             copy, config, [], state=None, source=None, question=None, after=last_job, limit=None
         )

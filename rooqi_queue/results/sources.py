@@ -54,8 +54,8 @@ class SourceStatus(Struct):
     last_error: str | None
     failures: int  # in a row
     next_run: datetime | None  # in the past if it is due; None unless `work` schedules it
-    target: str = ""  # its path, or its URL without any secret
-    can_scan: bool = True  # by `scan_now`; a plain `ingest` of a private URL cannot be repeated
+    target: str = ""  # its path, its URL without any secret, or the name given to `sync`
+    can_scan: bool = True  # by `scan_now`; not `sync`, nor a plain `ingest` of a private URL
     problems: list[tuple[str, str]] = []  # places that could not be read, and why; the first 200
     left_out: list[tuple[str, str]] = []  # places, and the reasons; the first 200
     left_out_counts: dict[str, int] = {}

@@ -1,29 +1,19 @@
 """Syncing files, each one note. A file is known by its real path, however it is reached."""
 
-import os
-import time
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 from rooqi_queue.files import normal_name, printable_name
+from rooqi_queue.journal.queries import sync_items
+from rooqi_queue.journal.queries.sync_items import Record
 from rooqi_queue.journal.writes import sync
-from rooqi_queue.journal.writes.sync import Record
 from rooqi_queue.sources.items import Item, LeftOut, NoteFile
 from rooqi_queue.sources.kinds import FOLDER
 from rooqi_queue.sources.places import NOTES, true_path
-from rooqi_queue.sources.readings import arrival_of
 from rooqi_queue.sources.scan import Scan
 from rooqi_queue.sources.sync.arrivals import Arrival
-
-
-def stamp_of(status: os.stat_result, encoding: str | None) -> str:
-    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {encoding}"
-
-
-def is_stamp_reliable(status: os.stat_result) -> bool:
-    """A file can change again unnoticed within one tick of its disk's clock."""
-    tick = 0.02 if status.st_ctime_ns % 10**9 else 2
-    return abs(time.time() - status.st_ctime) > tick
+from rooqi_queue.sources.sync.stamps import is_stamp_reliable, parse_stamp, stamp_of
 
 
 class FolderScan:
@@ -33,35 +23,28 @@ class FolderScan:
         self._folders: dict[str, bytes] = {}
         self._changed: dict[bytes, NoteFile] = {}
         self._emptied: set[bytes] = set()
-        self._gone: list[Record] | None = None
         self._may_be_moving = False
 
     def run(self) -> None:
         scan, journal = self._scan, self._journal
         with journal.reading():
-            stamps = sync.stamps_under(journal, scan.prefix)
-        known = set(stamps)
+            stamps = sync_items.stamps_under(journal, scan.prefix)
         unseen = self._walk(stamps)
         if scan.stop.is_set():
             return
         gone = {key for key in unseen if scan.places.has_vanished(key)}
-        has_new = bool(self._changed.keys() - known)
         with journal.reading():
-            found = (
-                sync.record_at(journal, key) for key in sorted(gone | (unseen & self._emptied))
-            )
-            scan.missing = {record.key: record for record in found if record}
+            keys = sorted(gone | (unseen & self._emptied))
+            scan.missing = {key: old for key in keys if (old := sync_items.record_at(journal, key))}
+        new_files = {key: file for key, file in self._changed.items() if key not in stamps}
+        too_old = [key for key, file in new_files.items() if scan.is_too_old(file.stat.st_mtime)]
+        if too_old and not (scan.missing or self._elsewhere()):  # so none can be a moved one
+            scan.report.too_old += len(too_old)
+            for key in too_old:
+                del self._changed[key]
         files = list(self._changed.items())
         if scan.source.limit:
             files.sort(key=lambda pair: pair[1].stat.st_mtime, reverse=True)
-        if has_new and not self._elsewhere() and not scan.missing:  # so none can be a moved one
-            old = {
-                key
-                for key, file in files
-                if key not in known and scan.is_too_old(file.stat.st_mtime)
-            }
-            files = [(key, file) for key, file in files if key not in old]
-            scan.report.too_old += len(old)
         scan.take(self._arrivals(files), self._elsewhere)
         if not (self._may_be_moving or scan.stop.is_set()):
             scan.record_deletions(old for key, old in scan.missing.items() if key in gone)
@@ -99,21 +82,15 @@ class FolderScan:
     def _arrivals(self, files: list[tuple[bytes, NoteFile]]) -> Iterator[Arrival]:
         scan, journal = self._scan, self._journal
         restamped = []
-        with journal.reading():
-            is_first = not sync.last_item(journal)
         for key, file in files:
             if scan.stop.is_set():
                 scan.report.held_back += 1
             elif new := self._read(key, file):
-                if not is_first:
+                if scan.last_known_item:
                     with journal.reading():
-                        new.known = sync.record_at(journal, key)
+                        new.known = sync_items.record_at(journal, key)
                 self._may_be_moving |= not new.is_still
-                if (
-                    new.known
-                    and new.is_unchanged_since(new.known)
-                    and _is_read_alike(new, new.known)
-                ):
+                if new.known and _is_only_touched(new, new.known):
                     new.known.stamp = new.stamp
                     restamped.append(new.known)
                 else:
@@ -130,10 +107,10 @@ class FolderScan:
         if not isinstance(item := file.read(file), Item):
             scan.set_aside(item)
             return None
-        new = arrival_of(scan, item, printable_name(file.path))
+        new = scan.arrival_of(item, printable_name(file.path))
         new.key, new.file = key, file
         new.stamp = stamp_of(file.stat, scan.source.encoding) + ("" if is_reliable else "?")
-        if scan.waits_for_stillness:
+        if scan.stillness:
             try:  # it may have changed while the others were read
                 new.is_still = not scan.may_be_changing(Path(file.path).stat().st_mtime)
             except OSError:
@@ -142,16 +119,16 @@ class FolderScan:
 
     def _elsewhere(self) -> list[Record]:
         """The files of any folder that are gone, since they may have been moved here."""
-        if self._gone is None:
-            scan = self._scan
-            with self._journal.reading():
-                records = sync.deleted_under(self._journal, scan.prefix)
-                records += sync.records_beside(self._journal, NOTES, scan.prefix)
-            self._gone = [old for old in records if scan.places.has_vanished(old.key)]
         # One that an earlier window has matched is at its new key by now.
         return [old for old in self._gone if self._scan.places.has_vanished(old.key)]
 
+    @cached_property
+    def _gone(self) -> list[Record]:
+        with self._journal.reading():
+            records = sync_items.deleted_or_outside(self._journal, NOTES, self._scan.prefix)
+        return [old for old in records if self._scan.places.has_vanished(old.key)]
 
-def _is_read_alike(new: Arrival, old: Record) -> bool:
-    """Whether their stamps end with the same encoding."""
-    return (old.stamp or "").rstrip("?").split()[4:] == new.stamp.rstrip("?").split()[4:]
+
+def _is_only_touched(new: Arrival, old: Record) -> bool:
+    is_read_alike = parse_stamp(old.stamp).encoding == parse_stamp(new.stamp).encoding
+    return is_read_alike and new.is_unchanged_since(old)

@@ -1,57 +1,86 @@
 """Running one scan of any source."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import Any
+from typing import NamedTuple
 
-import msgspec
-
-from rooqi_queue.config import Config, feed_urls
-from rooqi_queue.config.sources import SourceSettings, checked_settings, is_url
-from rooqi_queue.core.errors import InputError, NotFoundError, QueueError
+from rooqi_queue.config import Config
+from rooqi_queue.config.sources import SourceSettings
+from rooqi_queue.core.errors import InputError, QueueError
 from rooqi_queue.core.messages import msg
 from rooqi_queue.files import about, printable_name, why_unreadable
 from rooqi_queue.journal import copying
 from rooqi_queue.journal.database import connect
+from rooqi_queue.journal.queries import sync_items
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes import sync
 from rooqi_queue.locks import lock_file, wait_for_lock
 from rooqi_queue.results.sources import IngestReport
 from rooqi_queue.sources import list_sources, registry
 from rooqi_queue.sources.folder_scan import FolderScan
+from rooqi_queue.sources.items import Item
 from rooqi_queue.sources.kinds import FOLDER, KINDS, kind_of
-from rooqi_queue.sources.list_scan import ListScan
+from rooqi_queue.sources.list_scan import scan_list
 from rooqi_queue.sources.places import CALLERS, EXPORTS, FEEDS, MEMOS, NOTES, Places, true_path
 from rooqi_queue.sources.scan import PLACES_KEPT, Occasion, Scan
 
 
-def settings_for(config: Config, target: str, options: dict[str, Any]) -> SourceSettings:
-    """Of a folder, a file, a feed or a configured source, with these options over its own."""
-    fields: dict[str, Any]
-    if source := registry.configured(config, target):
-        fields = msgspec.structs.asdict(source)
-    elif is_url(target):
-        fields = {"url": target}
-    else:
-        fields = {"path": target and str(registry.typed_path(target))}
-    return checked_settings(fields | options, "Nothing was queued.")
+class _Target(NamedTuple):
+    key: bytes  # the source's, in the registry
+    prefix: bytes  # of its items' keys
+    origin: str  # what its jobs call it
+    work: Callable[[Scan], None]
 
 
 def scan_source(
     journal: Journal, config: Config, source: SourceSettings, occasion: Occasion
 ) -> IngestReport:
-    places = Places(journal.namespace)
-    start = partial(Scan, journal, config.provenance, source, occasion=occasion)
-    if source.path is None:
-        scan = start(places.key(FEEDS, [source.address]), source.label)
-        fetched = list_sources.download_feed(scan)
-        work = partial(list_sources.scan_feed, scan, fetched, feed_urls.label(source.url or ""))
-        return _run(scan, work, scan.prefix)
-    named = config.locate(source.path)
-    path = _existing(named)
+    if source.path:
+        target = _on_disk(journal, source, config.locate(source.path))
+    else:
+        key = Places(journal.namespace).key(FEEDS, [source.address])
+        fetched = list_sources.download_feed(journal, source, key, occasion.is_scheduled)
+        target = _Target(key, key, source.label, partial(list_sources.scan_feed, fetched=fetched))
+    return _run(journal, config, source, occasion, target)
+
+
+def scan_items(
+    journal: Journal, config: Config, source: SourceSettings, items: list[Item], complete: bool
+) -> IngestReport:
+    """Those that a Python caller hands over."""
+    key = Places(journal.namespace).key(CALLERS, [source.label])
+    work = partial(scan_list, name=source.label, read=lambda: items, is_complete=complete)
+    return _run(journal, config, source, Occasion(Event()), _Target(key, key, source.label, work))
+
+
+def scan_sources_of(journal: Journal, config: Config, keys: list[bytes]) -> None:
+    for found in list(registry.scanned(journal)):
+        if any(key.startswith(found.prefix) for key in keys):
+            with suppress(QueueError):  # the next scan of that source will say what is wrong
+                source = registry.settings_of(journal, config, printable_name(found.settings.label))
+                scan_source(journal, config, source, Occasion(Event()))
+
+
+@contextmanager
+def dry_run_copy(journal: Journal) -> Iterator[Journal]:
+    """A dry run is a real scan of a copy of the journal, so it is exact and holds up no writer."""
+    with copying.draft_beside(journal.path) as draft:
+        with journal.explained(), closing(connect(journal.path)) as source:
+            copying.copy_open(source, draft)
+        with closing(Journal(draft, journal.clock)) as copy:
+            copy.connection.execute("PRAGMA synchronous=OFF")  # it need not outlast a power cut
+            yield copy
+
+
+def _on_disk(journal: Journal, source: SourceSettings, named: Path) -> _Target:
+    try:
+        named.stat()
+    except OSError as error:
+        raise InputError(about(named, why_unreadable(error))) from None
+    places, path = Places(journal.namespace), true_path(named)
     if (kind := kind_of(path) or kind_of(named)) is None:
         cause = msg(
             "Only folders and these files can be ingested: {suffixes}. "
@@ -63,87 +92,29 @@ def scan_source(
     origin = printable_name(source.label if path.is_dir() else source.name or path.parent)
     key = places.of_path(NOTES, path)
     with journal.reading():
-        is_synced_as_notes = sync.has_records_under(journal, key)
+        is_synced_as_notes = sync_items.has_records_under(journal, key)
     # Reading it as an export now would write its text again.
     if kind is FOLDER or (kind.is_export and is_synced_as_notes):
-        scan = start(key, origin)
-        return _run(scan, FolderScan(scan, path).run, key)
-    scan = start(
-        places.key(EXPORTS, [kind.module]) if kind.is_export else places.of_listing(path), origin
-    )
-    return _run(scan, partial(list_sources.scan_file, scan, kind, path), key)
+        return _Target(key, key, origin, lambda scan: FolderScan(scan, path).run())
+    prefix = places.key(EXPORTS, [kind.module]) if kind.is_export else places.of_listing(path)
+    return _Target(key, prefix, origin, partial(list_sources.scan_file, kind=kind, path=path))
 
 
-def sync_items(
-    journal: Journal,
-    config: Config,
-    name: str,
-    items: Iterable[tuple[str, str, str]],
-    options: dict[str, Any],
-    *,
-    complete: bool,
+def _run(
+    journal: Journal, config: Config, source: SourceSettings, occasion: Occasion, target: _Target
 ) -> IngestReport:
-    source = checked_settings(options | {"name": name, "path": "."}, "Nothing was queued.")
-    checked = list_sources.checked_items(items)
-    prefix = Places(journal.namespace).key(CALLERS, [name])
-    scan = Scan(journal, config.provenance, source, prefix, name, Occasion())
-    work = partial(ListScan(scan, name).run, lambda: checked, is_complete=complete)
-    return _run(scan, work, None)
-
-
-def scan_now(journal: Journal, config: Config, label: str) -> IngestReport:
-    """A configured source, or any other with the options of its last `ingest`."""
-    source = registry.configured(config.latest(), label) or next(
-        (
-            found.settings
-            for found in registry.scanned(journal)
-            if printable_name(found.settings.label) == label and not found.last.is_private
-        ),
-        None,
-    )
-    if source is None:
-        raise NotFoundError(
-            msg("{source} cannot be scanned from here. Run `rooqi-queue ingest`.", source=label)
-        )
-    return scan_source(journal, config, source, Occasion())
-
-
-def scan_sources_of(journal: Journal, config: Config, keys: list[bytes]) -> None:
-    for found in list(registry.scanned(journal)):
-        if any(key.startswith(found.prefix) for key in keys):
-            with suppress(QueueError):  # the next scan of that source will say what is wrong
-                scan_now(journal, config, printable_name(found.settings.label))
-
-
-@contextmanager
-def dry_run_copy(journal: Journal) -> Iterator[Journal]:
-    """A dry run is a real scan of a copy of the journal, so it is exact and holds up no writer."""
-    with copying.draft_beside(journal.path) as draft:
-        with journal.explained(), closing(connect(journal.path)) as source:
-            copying.copy_open(source, draft)
-        with closing(Journal(draft, journal.clock)) as copy:
-            yield copy
-
-
-def _existing(path: Path) -> Path:
-    try:
-        path.stat()
-    except OSError as error:
-        raise InputError(about(path, why_unreadable(error))) from None
-    return true_path(path)
-
-
-def _run(scan: Scan, work: Callable[[], None], key: bytes | None) -> IngestReport:
-    """`key` is the source's in the registry, if it belongs there."""
-    journal, report = scan.journal, scan.report
-    with _scan_lock(journal, scan.stop) as has_turn:
-        if not has_turn:
-            return report
-        work()
+    with journal.explained():
+        lock = lock_file(journal.beside("scan"))
+    with lock:  # scans take turns, since two sources may hold the same file
+        if not wait_for_lock(lock, occasion.stop) or occasion.stop.is_set():
+            return IngestReport(printable_name(source.label))
+        scan = Scan(journal, config.provenance, source, target.prefix, target.origin, occasion)
+        target.work(scan)
+        report = scan.report
         report.problems = [str(problem.message) for problem in scan.problems]
-        if scan.is_scheduled:
+        if occasion.is_scheduled:
             report.problems = _not_yet_reported(scan, report.problems)
-        if key and not scan.stop.is_set():
+        if not occasion.stop.is_set():
             last = registry.LastScan(
                 journal.now(),
                 counts=report.changes(),
@@ -151,7 +122,7 @@ def _run(scan: Scan, work: Callable[[], None], key: bytes | None) -> IngestRepor
                 left_out=[(found.place, found.reason) for found in scan.left_out],
                 left_out_counts=report.left_out,
             )
-            registry.remember(journal, key, scan.prefix, scan.source, last)
+            registry.remember(journal, target.key, target.prefix, source, last)
     return report
 
 
@@ -161,12 +132,3 @@ def _not_yet_reported(scan: Scan, problems: list[str]) -> list[str]:
     reported = set(sync.memo(scan.journal, key) or ())
     sync.put_memo(scan.journal, key, sorted(by_digest) or None)
     return [problem for digest, problem in by_digest.items() if digest not in reported]
-
-
-@contextmanager
-def _scan_lock(journal: Journal, stop: Event) -> Iterator[bool]:
-    """Scans take turns, since two sources may hold the same file. False if stopped first."""
-    with journal.explained():
-        lock = lock_file(journal.beside("scan"))
-    with lock:
-        yield wait_for_lock(lock, stop) and not stop.is_set()

@@ -8,88 +8,81 @@ from collections.abc import Callable, Iterable, Iterator
 
 from rooqi_queue.core.messages import msg
 from rooqi_queue.files import about
-from rooqi_queue.journal.writes import sync
+from rooqi_queue.journal.queries import sync_items
 from rooqi_queue.sources.items import Entry, Item, NoteFile, Problem
-from rooqi_queue.sources.readings import arrival_of
 from rooqi_queue.sources.scan import WINDOW_CHARACTERS, WINDOW_ITEMS, Scan
 from rooqi_queue.sources.sync.arrivals import Arrival
 
-Reader = Callable[[], Iterable[Entry | NoteFile]]
+Entries = Iterable[Entry | NoteFile]
 
 
-class ListScan:
-    def __init__(self, scan: Scan, name: str) -> None:
-        self._scan, self._journal, self._name = scan, scan.journal, name
+def scan_list(scan: Scan, name: str, read: Callable[[], Entries], *, is_complete: bool) -> None:
+    """`is_complete`: an item that is missing was deleted, and did not just roll off."""
+    seen = bytearray(scan.last_known_item + 1)  # by item
+    arrivals: Iterable[Arrival] = _arrivals(scan, name, read(), seen, is_first_reading=True)
+    if scan.is_known:  # then matching needs to know what is missing
+        kept = _if_few(arrivals)
+        with scan.journal.reading():
+            records = sync_items.records_under(scan.journal, scan.prefix)
+            scan.missing = {old.key: old for old in records if not seen[old.id]}
+        arrivals = _arrivals(scan, name, read(), seen) if kept is None else kept
+    scan.take(arrivals, elsewhere=lambda: [])
+    if is_complete and not (scan.report.unreadable or scan.stop.is_set()):
+        scan.record_deletions(scan.missing.values())
 
-    def run(self, read: Reader, *, is_complete: bool) -> None:
-        """`is_complete`: an item that is missing was deleted, and did not just roll off."""
-        scan, journal = self._scan, self._journal
-        with journal.reading():
-            self._is_known = sync.has_records_under(journal, scan.prefix)
-            self._seen = bytearray(sync.last_item(journal) + 1)  # by item
-        arrivals: Iterable[Arrival] = self._arrivals(read(), is_first_reading=True)
-        if self._is_known:
-            arrivals = self._after_finding_missing(iter(arrivals), read)
-        scan.take(arrivals, elsewhere=lambda: [])
-        if is_complete and not (scan.report.unreadable or scan.stop.is_set()):
-            scan.record_deletions(scan.missing.values())
 
-    def _after_finding_missing(
-        self, arrivals: Iterator[Arrival], read: Reader
-    ) -> Iterable[Arrival]:
-        """Matching needs to know what is missing. If too much has changed, read it twice."""
-        kept, count, size = [], 0, 0
-        for new in arrivals:
-            count, size = count + 1, size + len(new.item.text)
-            if count <= WINDOW_ITEMS and size <= WINDOW_CHARACTERS:
-                kept.append(new)
-        with self._journal.reading():
-            records = sync.records_under(self._journal, self._scan.prefix)
-            self._scan.missing = {old.key: old for old in records if not self._seen[old.id]}
-        return kept if len(kept) == count else self._arrivals(read(), is_first_reading=False)
+def _if_few(arrivals: Iterable[Arrival]) -> list[Arrival] | None:
+    """Go through them all. None if they are too much to keep in memory."""
+    kept, count, size = [], 0, 0
+    for new in arrivals:
+        count, size = count + 1, size + len(new.item.text)
+        if count <= WINDOW_ITEMS and size <= WINDOW_CHARACTERS:
+            kept.append(new)
+    return kept if len(kept) == count else None
 
-    def _arrivals(
-        self, entries: Iterable[Entry | NoteFile], *, is_first_reading: bool
-    ) -> Iterator[Arrival]:
-        """The items that are new or changed. A second reading adds nothing to the report."""
-        scan, places, seen = self._scan, self._scan.places, self._seen
-        met = _CompactSet()
-        for item in entries:
-            assert not isinstance(item, NoteFile)
-            if scan.stop.is_set():
-                return
-            if not isinstance(item, Item):
-                if is_first_reading:
-                    scan.set_aside(item)
-                continue
-            new = arrival_of(scan, item, f"{self._name}: {item.place}")
-            name = new.item.sure_id or f"{new.item.title}\0{new.digest.hex()}"
-            new.key = scan.prefix + (part := places.part(name))
-            if is_first_reading:
-                scan.count_read()
-            if met.add(part):
-                if is_first_reading:
-                    self._count_repeat(item)
-                continue
-            if self._is_known:
-                with self._journal.reading():
-                    new.known = old = sync.record_at(self._journal, new.key)
-                if old and old.id < len(seen):
-                    seen[old.id] = 1
-                if old and new.is_unchanged_since(old):
-                    scan.report.unchanged += is_first_reading
-                    continue
-            yield new
 
-    def _count_repeat(self, item: Item) -> None:
-        if item.sure_id is None:
-            self._scan.report.copies += 1
+def _arrivals(
+    scan: Scan, name: str, entries: Entries, seen: bytearray, *, is_first_reading: bool = False
+) -> Iterator[Arrival]:
+    """The items that are new or changed. A second reading adds nothing to the report."""
+    met = _CompactSet()
+    for item in entries:
+        assert not isinstance(item, NoteFile)
+        if scan.stop.is_set():
             return
-        cause = msg(
-            "The key {key} is already used further up, so this one was not queued.",
-            key=repr(item.sure_id[:80]),
-        )
-        self._scan.set_aside(Problem(item.place, about(f"{self._name}, {item.place}", cause)))
+        if not isinstance(item, Item):
+            if is_first_reading:
+                scan.set_aside(item)
+            continue
+        new = scan.arrival_of(item, f"{name}: {item.place}")
+        part = scan.places.part(new.item.sure_id or f"{new.item.title}\0{new.digest.hex()}")
+        new.key = scan.prefix + part
+        if is_first_reading:
+            scan.count_read()
+        if met.add(part):
+            if is_first_reading:
+                _count_repeat(scan, name, item)
+            continue
+        if scan.is_known:
+            with scan.journal.reading():
+                new.known = old = sync_items.record_at(scan.journal, new.key)
+            if old and old.id < len(seen):
+                seen[old.id] = 1
+            if old and new.is_unchanged_since(old):
+                scan.report.unchanged += is_first_reading
+                continue
+        yield new
+
+
+def _count_repeat(scan: Scan, name: str, item: Item) -> None:
+    if item.sure_id is None:
+        scan.report.copies += 1
+        return
+    cause = msg(
+        "The key {key} is already used further up, so this one was not queued.",
+        key=repr(item.sure_id[:80]),
+    )
+    scan.set_aside(Problem(item.place, about(f"{name}, {item.place}", cause)))
 
 
 class _CompactSet:

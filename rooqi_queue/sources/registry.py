@@ -13,13 +13,13 @@ import msgspec
 from msgspec import Struct
 
 from rooqi_queue.config import Config, feed_urls
-from rooqi_queue.config.sources import SourceSettings, is_url
+from rooqi_queue.config.sources import SourceSettings, checked_settings, is_url
 from rooqi_queue.core.errors import NotFoundError
 from rooqi_queue.core.messages import Message, msg
 from rooqi_queue.core.protocol import to_json
 from rooqi_queue.core.states import State
 from rooqi_queue.files import printable_name
-from rooqi_queue.journal.queries import source_jobs
+from rooqi_queue.journal.queries import source_jobs, sync_items
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes import sync
 from rooqi_queue.sources.places import CALLERS, FEEDS, LISTS, NOTES, Places, true_path
@@ -29,7 +29,7 @@ class LastScan(Struct, omit_defaults=True):
     at: float
     options: dict[str, Any] = {}  # the settings, but for the path or URL
     url: str | None = None  # without any secret
-    is_private: bool = False  # so `url` is not enough to fetch it
+    can_repeat: bool = True  # not if its URL had a secret, or a Python caller gave its items
     counts: dict[str, int] = {}
     problems: list[tuple[str, Message]] = []
     left_out: list[tuple[str, str]] = []
@@ -58,6 +58,30 @@ def configured(config: Config, target: str) -> SourceSettings | None:
     return same[0] if len(same) == 1 else None
 
 
+def settings_for(config: Config, target: str, options: dict[str, Any]) -> SourceSettings:
+    """Of a folder, a file, a feed or a configured source, with these options over its own."""
+    fields: dict[str, Any]
+    if source := configured(config, target):
+        fields = msgspec.structs.asdict(source)
+    elif is_url(target):
+        fields = {"url": target}
+    else:
+        fields = {"path": target and str(typed_path(target))}
+    return checked_settings(fields | options, "Nothing was queued.")
+
+
+def settings_of(journal: Journal, config: Config, label: str) -> SourceSettings:
+    """Of a configured source, or of any other as it was last ingested."""
+    if source := configured(config.latest(), label):
+        return source
+    for found in scanned(journal):
+        if printable_name(found.settings.label) == label and found.last.can_repeat:
+            return found.settings
+    raise NotFoundError(
+        msg("{source} cannot be scanned from here. Run `rooqi-queue ingest`.", source=label)
+    )
+
+
 def _path_of(config: Config, source: SourceSettings) -> Path | None:
     return true_path(config.locate(source.path)) if source.path else None
 
@@ -76,9 +100,8 @@ def remember(
         for name, value in msgspec.structs.asdict(source).items()
         if value != getattr(defaults, name) and name not in ("path", "url")
     }
-    if source.url:
-        last.url = feed_urls.label(source.url)
-        last.is_private = last.url != source.url
+    last.url = source.url and feed_urls.label(source.url)
+    last.can_repeat = last.url == source.url and key[:1] != CALLERS
     with journal.writing():
         sync.put_source(journal, key, prefix, to_json(last))
         label = printable_name(source.label)
@@ -88,13 +111,14 @@ def remember(
 
 
 def scanned(journal: Journal) -> Iterator[Scanned]:
-    """Those whose files or folders are still there, and all feeds."""
+    """All but the files and folders that are no longer there."""
     places = Places(journal.namespace)
     with journal.reading():
-        rows = sync.sources(journal)
+        rows = sync_items.sources(journal)
     for row in rows:
         last = msgspec.json.decode(row.last_scan, type=LastScan)
-        if (path := places.path_of(row.key)) or last.url:
+        path = "." if row.key[:1] == CALLERS else places.path_of(row.key)
+        if path or last.url:
             fields = last.options | {"path": path, "url": last.url}
             yield Scanned(row.key, row.prefix, last, msgspec.convert(fields, SourceSettings))
 
@@ -112,9 +136,9 @@ def scope_of(journal: Journal, config: Config, target: str) -> tuple[str, list[b
             # A name goes before a folder here that is called so too.
             path = (source and _path_of(config, source)) or true_path(typed_path(target))
             key = places.of_path(NOTES, path)
-            exports = [row.prefix for row in sync.sources(journal) if row.key == key]
+            exports = [row.prefix for row in sync_items.sources(journal) if row.key == key]
             prefixes = [key, places.of_path(LISTS, path), *exports]
-        prefixes = [key for key in set(prefixes) if sync.has_records_under(journal, key)]
+        prefixes = [key for key in set(prefixes) if sync_items.has_records_under(journal, key)]
     if not (source or is_label or prefixes):
         raise NotFoundError(
             msg(
@@ -134,6 +158,6 @@ def current_places(journal: Journal, job_ids: list[int]) -> dict[int, str]:
     """For each of these jobs whose file is still there, the path that it has now."""
     places = Places(journal.namespace)
     with journal.reading():
-        keys = source_jobs.keys_of(journal, job_ids)
-    paths = {job: places.path_of(key) for job, key in keys.items() if key[:1] == NOTES}
+        items = source_jobs.items_of(journal, job_ids)
+    paths = {item.job: places.path_of(item.key) for item in items if item.key[:1] == NOTES}
     return {job: printable_name(path) for job, path in paths.items() if path}

@@ -5,7 +5,8 @@ and other writers never wait long.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
+from functools import cached_property
 from threading import Event
 from typing import Final, NamedTuple
 
@@ -15,12 +16,13 @@ from rooqi_queue.config.sources import SourceSettings
 from rooqi_queue.core.durations import parse_duration
 from rooqi_queue.core.jobs import Provenance
 from rooqi_queue.files import MEGABYTE, printable_name
+from rooqi_queue.journal.queries import sync_items
+from rooqi_queue.journal.queries.sync_items import Record
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes import sync
-from rooqi_queue.journal.writes.sync import Record
 from rooqi_queue.note_files import SAVED
 from rooqi_queue.results.sources import IngestReport
-from rooqi_queue.sources.items import LeftOut, Problem
+from rooqi_queue.sources.items import Item, LeftOut, Problem
 from rooqi_queue.sources.places import EXPORTS, NOTES, PART, Places
 from rooqi_queue.sources.saved import SavedTexts, doubt_about
 from rooqi_queue.sources.sync import conflicts
@@ -41,13 +43,13 @@ PLACES_KEPT: Final = 200  # of each reason for leaving out, to show a person
 class Occasion(NamedTuple):
     """How a scan was started. Only a scheduled one waits for files to stop changing."""
 
+    stop: Event
     is_scheduled: bool = False
-    stop: Event | None = None
     progress: Callable[[int], None] | None = None  # told how many items have been read
 
 
 class Scan:
-    """Only one may run on a journal at a time.
+    """Only one may exist for a journal at a time.
 
     `prefix` starts the keys of the source's items, and `origin` is what its jobs call it.
     """
@@ -62,9 +64,8 @@ class Scan:
         occasion: Occasion,
     ) -> None:
         self.journal, self.source, self.prefix = journal, source, prefix
-        self.is_scheduled = occasion.is_scheduled
-        self.stop, self._progress = occasion.stop or Event(), occasion.progress
-        self._stillness = parse_duration(source.stillness) if occasion.is_scheduled else 0
+        self.stop, self._progress = occasion.stop, occasion.progress
+        self.stillness = parse_duration(source.stillness) if occasion.is_scheduled else 0
         self._earliest = source.earliest(journal.now())
         self.places = Places(journal.namespace)
         self.report = IngestReport(printable_name(source.label))
@@ -73,10 +74,31 @@ class Scan:
         self.missing: dict[bytes, Record] = {}  # known items that the source no longer shows
         self.is_feed = False
         self.items_read = 0
-        self._had_items = False  # the journal, of any source, before this scan
-        self._writer = Writer(journal, provenance, source, origin, self.report)
-        self._conflict_copies: list[Arrival] = []
+        with journal.reading():
+            self.last_known_item = sync_items.last_item(journal)  # of any source, before this scan
+        self._writer = Writer(
+            journal, provenance, source, origin, self.report, self.last_known_item
+        )
         self._saved = SavedTexts(journal)
+
+    @cached_property
+    def is_known(self) -> bool:
+        """Whether the source has been synced before."""
+        with self.journal.reading():
+            return sync_items.has_records_under(self.journal, self.prefix)
+
+    def arrival_of(self, item: Item, place: str) -> Arrival:
+        """An item that is as it was when release 0.1.0 synced it stays as that release read it."""
+        new = Arrival(item, place, self.places, self.source)
+        if not (item.earlier and self.is_known and (earlier := item.earlier())):
+            return new
+        old = Arrival(earlier, place, self.places, self.source)
+        if (old.digest, old.title, earlier.sure_id) == (new.digest, new.title, item.sure_id):
+            return new
+        with self.journal.reading():
+            records = sync_items.records_with(self.journal, old.digest)
+        own = (record for record in records if record.key.startswith(self.prefix))
+        return old if any(record.is_behind or record.title == old.title for record in own) else new
 
     def count_read(self) -> None:
         self.items_read += 1
@@ -92,32 +114,25 @@ class Scan:
         if self.report.left_out[entry.reason] <= PLACES_KEPT:
             self.left_out.append(entry)
 
-    @property
-    def waits_for_stillness(self) -> bool:
-        return self._stillness > 0
-
     def may_be_changing(self, modified: float) -> bool:
         # A time far ahead comes from a wrong clock, and waiting for it might never end.
-        return abs(self.journal.now() - modified) < self._stillness
+        return abs(self.journal.now() - modified) < self.stillness
 
     def is_too_old(self, modified: float | None) -> bool:
         return self._earliest is not None and modified is not None and modified < self._earliest
 
-    @property
-    def must_stop_writing(self) -> bool:
-        return self._writer.written == self.source.limit or self.stop.is_set()
-
     def take(self, arrivals: Iterable[Arrival], elsewhere: Callable[[], list[Record]]) -> None:
         """`elsewhere` gives the items of other sources that may have moved here."""
-        with self.journal.reading():
-            self._had_items = sync.last_item(self.journal) > 0
-        for window in _batched(arrivals, WINDOW_ITEMS, WINDOW_CHARACTERS, lambda _: 1):
+        conflict_copies = []
+        for window in _batched(arrivals, WINDOW_ITEMS, WINDOW_CHARACTERS):
             if self.source.limit:
                 window.sort(key=lambda new: new.item.modified or 0, reverse=True)
-            self._conflict_copies += [new for new in window if new.item.is_conflict_copy]
+            conflict_copies += [new for new in window if new.item.is_conflict_copy]
             self._take_window([new for new in window if not new.item.is_conflict_copy], elsewhere)
-        for new in self._conflict_copies:  # their originals are written by now
-            self._commit([new], self._take_conflict_copy)
+        for new in conflict_copies:  # their originals are written by now
+            with self._writer.committing():
+                if self._may_write(new) and not conflicts.take(self.journal, self._writer, new):
+                    self.set_aside(LeftOut(new.item.place, "conflict copy"))
 
     def record_deletions(self, records: Iterable[Record]) -> None:
         if records := [record for record in records if record.deleted_at is None]:
@@ -125,10 +140,6 @@ class Scan:
                 for record in records:
                     conflicts.withdraw_if_unanswered(self.journal, self._writer, record)
                     self._record_deletion(record)
-
-    def _take_conflict_copy(self, copy: Arrival) -> None:
-        if not conflicts.take(self.journal, self._writer, copy):
-            self.set_aside(LeftOut(copy.item.place, "conflict copy"))
 
     def _record_deletion(self, record: Record) -> None:
         if record.deleted_at is None:
@@ -139,52 +150,48 @@ class Scan:
 
     def _take_window(self, window: list[Arrival], elsewhere: Callable[[], list[Record]]) -> None:
         evidence = Evidence(self.journal, self.places, self.prefix, is_feed=self.is_feed)
-        # Within one list, a twin has the same key, or an ID that tells it apart.
-        may_have_twins = self._had_items or self.prefix[:1] == NOTES
         with self.journal.reading():
-            twins = {
-                new.digest: found
-                for new in (window if may_have_twins else ())
-                if not new.known and (found := sync.records_with(self.journal, new.digest))
-            }
-            candidates = {new.known.key: new.known for new in window if new.known} | self.missing
+            twins = self._with_same_texts(window)
+            candidates = [*filter(None, (new.known for new in window)), *self.missing.values()]
             if not all(new.known for new in window):
-                others = [*self._related(window, twins), *elsewhere()]
-                candidates = {record.key: record for record in others} | candidates
-        usable = (old for old in candidates.values() if old.digest or old.deleted_at is None)
-        matches = Matcher(window, usable, evidence).run()
-        copied = {new for new, (old, _) in matches.items() if not evidence.has_left(old)}
-        copied -= {new for new in copied if new.known is matches[new].record}
-        self._move(window, {new: match for new, match in matches.items() if new not in copied})
-
-        def write(new: Arrival) -> None:
-            match = matches.get(new)
-            if match is None or match.question:
-                self._add(new, match, twins.setdefault(new.digest, []))
-            elif new in copied:
-                self._writer.add_copy(new, match.record)
-            else:
-                self._writer.update(new, match.record)
-
-        def weight(new: Arrival) -> int:
-            return _UPDATE_WEIGHT if new in matches else 1
-
-        for chunk in _batched(window, _CHUNK_ITEMS, _CHUNK_CHARACTERS, weight):
+                candidates = [*self._related(window, twins), *elsewhere(), *candidates]
+        matches = Matcher(window, candidates, evidence).run()
+        self._move(window, matches)
+        for chunk in _batched(window, _CHUNK_ITEMS, _CHUNK_CHARACTERS, updates=matches):
             last = chunk[-1]  # a long text ends its chunk
             if last in matches and len(last.item.text) * _UPDATE_WEIGHT >= _CHUNK_CHARACTERS:
                 evidence.parse_ahead(last, matches[last].record)
-            self._commit(chunk, write)
+            with self._writer.committing():
+                for new in filter(self._may_write, chunk):
+                    match = matches.get(new)
+                    if match is None or match.question:
+                        self._add(new, match, twins.setdefault(new.digest, []))
+                    elif match.is_copy:
+                        self._writer.add_copy(new, match.record)
+                    else:
+                        self._writer.update(new, match.record)
         parse.cache_clear()
 
-    def _commit(self, chunk: list[Arrival], write: Callable[[Arrival], None]) -> None:
-        with self._writer.committing():
-            for new in chunk:
-                if not new.is_still:
-                    self.report.unsettled += 1
-                elif self.must_stop_writing:
-                    self.report.held_back += 1
-                else:
-                    write(new)
+    def _may_write(self, new: Arrival) -> bool:
+        """If not, it is counted as left for a later scan."""
+        if not new.is_still:
+            self.report.unsettled += 1
+        elif self._writer.written == self.source.limit or self.stop.is_set():
+            self.report.held_back += 1
+        else:
+            return True
+        return False
+
+    def _with_same_texts(self, window: list[Arrival]) -> dict[bytes, list[Record]]:
+        """The known items, of any source, that have the digest of an arrival at a new key."""
+        if not self.last_known_item and self.prefix[:1] != NOTES:
+            return {}  # within one list, a twin has the same key, or an ID that tells it apart
+        digests = (new.digest for new in window if not new.known)
+        return {
+            digest: found
+            for digest in digests
+            if (found := sync_items.records_with(self.journal, digest))
+        }
 
     def _related(self, window: list[Arrival], twins: dict[bytes, list[Record]]) -> list[Record]:
         """The items of any other source that this one is largely a copy of, or the reverse."""
@@ -202,7 +209,7 @@ class Scan:
         for prefix, count in sources.items():
             records = [
                 old
-                for old in sync.records_under(self.journal, prefix)
+                for old in sync_items.records_under(self.journal, prefix)
                 if old.deleted_at is None and not old.key.startswith(self.prefix)
             ]
             if len(prefix) > 1 and 2 * count >= min(len(records), self.items_read, WINDOW_ITEMS):
@@ -211,7 +218,11 @@ class Scan:
 
     def _move(self, window: list[Arrival], matches: dict[Arrival, Match]) -> None:
         """Give each item the key of its arrival, and set aside those whose keys others took."""
-        sure = {new: match.record for new, match in matches.items() if not match.question}
+        sure = {
+            new: match.record
+            for new, match in matches.items()
+            if not (match.question or match.is_copy)
+        }
         moved = {new: old for new, old in sure.items() if old.key != new.key}
         kept = {old.id for old in sure.values()}
         displaced = [
@@ -273,12 +284,13 @@ def _are_told_apart(new: Arrival, old: Record) -> bool:
 
 
 def _batched(
-    arrivals: Iterable[Arrival], items: int, characters: int, weight: Callable[[Arrival], int]
+    arrivals: Iterable[Arrival], items: int, characters: int, updates: Container[Arrival] = ()
 ) -> Iterator[list[Arrival]]:
     batch, count, size = [], 0, 0
     for new in arrivals:
         batch.append(new)
-        count, size = count + weight(new), size + weight(new) * len(new.item.text)
+        weight = _UPDATE_WEIGHT if new in updates else 1
+        count, size = count + weight, size + weight * len(new.item.text)
         if count >= items or size >= characters:
             yield batch
             batch, count, size = [], 0, 0

@@ -5,25 +5,23 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from queue import SimpleQueue
-from threading import Event, Thread
-from typing import TYPE_CHECKING, Final
+from threading import Event, Semaphore, Thread
+from typing import Final
 
-from msgspec import Struct
-
-from rooqi_queue.core.errors import JournalError, QueueError
+from rooqi_queue.config import Config
+from rooqi_queue.config.sources import DEFAULT_INTERVAL, SourceSettings
+from rooqi_queue.core.errors import InputError, JournalError, QueueError
 from rooqi_queue.core.messages import Message, msg
-from rooqi_queue.core.schedule import Schedule, SourceRun, next_scan
+from rooqi_queue.core.schedule import Schedule, SourceRun, next_scan, parse_cron, parse_interval
+from rooqi_queue.files import printable_name
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes import worker_state
-
-if TYPE_CHECKING:
-    from rooqi_queue.results.sources import IngestReport
+from rooqi_queue.sources.places import true_path
 
 log = logging.getLogger(__name__)
 
 FAILURES_TO_TELL: Final = 3
-_AT_ONCE: Final = 8  # each thread keeps a connection, and launchd allows 256 open files
+_AT_ONCE: Final = 8  # each scan needs a connection, and launchd allows 256 open files
 _TICK: Final = 0.5  # a long sleep would not count the time that the laptop slept
 _GRACE: Final = 5.0
 # For the log file, from which `forget` could not erase a name.
@@ -34,11 +32,18 @@ _QUOTED = re.compile(r"""(?<!\w)(['"]).*?(?<!\\)\1(?!\w)""")
 Notify = Callable[[str, str], None]  # an event's kind, and a sentence
 
 
-class Task(Struct, frozen=True):
-    label: str
-    schedule: Schedule
-    scan: Callable[[Event], "IngestReport"]  # given `stop`
-    names: Callable[[], list[str]]  # the ways in which an error may spell the source
+def schedule_of(source: SourceSettings) -> Schedule:
+    if source.cron is not None:
+        return parse_cron(source.cron, source.timezone)
+    return parse_interval(source.every or DEFAULT_INTERVAL)
+
+
+def latest_config(config: Config) -> Config:
+    try:
+        return config.latest()
+    except InputError as error:
+        log.error("The sources stay as they were, since the config is not valid. %s", error)
+        return latest_config(config)  # which raises only once for each change of the file
 
 
 def _without_names(cause: Message | str, names: list[str]) -> Message | str:
@@ -59,84 +64,84 @@ def _without_names(cause: Message | str, names: list[str]) -> Message | str:
 
 
 class Scheduler:
-    def __init__(
-        self, journal: Journal, current_tasks: Callable[[], list[Task]], notify: Notify
-    ) -> None:
-        """`current_tasks` gives the same list for as long as the sources stay the same."""
-        self._journal, self._current_tasks, self._notify = journal, current_tasks, notify
-        self._tasks: list[Task] = []
+    """It follows the config file, so sources can be added and removed while it runs."""
+
+    def __init__(self, journal: Journal, config: Config, notify: Notify) -> None:
+        self._journal, self._first_config, self._notify = journal, config, notify
+        self._config = latest_config(config)
         self._last: dict[str, SourceRun | None] = {}
         self._next: dict[str, float] = {}
         self._running: set[str] = set()
         self._seen = journal.now()
-        self._follow_config()
 
-    def _follow_config(self) -> None:
-        if (tasks := self._current_tasks()) is not self._tasks:
-            for label in {task.label for task in tasks} - self._last.keys():
-                self._last[label] = worker_state.last_run(self._journal, label)
-            self._tasks = tasks
+    def due(self) -> list[SourceSettings]:
+        """The sources to scan now. Each is left out from here on until `run` has returned."""
+        config, now = latest_config(self._first_config), self._journal.now()
+        if config is not self._config:
+            log.info("The config changed. Sources in it now: %d.", len(config.source))
+        if config is not self._config or now < self._seen:  # or the clock was set back
             self._next.clear()
-
-    def due(self) -> list[Task]:
-        """The tasks to start now. Each is left out from here on until `run` has returned."""
+        self._config, self._seen, found = config, now, []
         try:
-            self._follow_config()
+            for source in config.source:
+                if source.label not in self._running and self._next_scan(source, now) <= now:
+                    del self._next[source.label]
+                    self._running.add(source.label)
+                    found.append(source)
         except JournalError as error:
             log.error("%s", error)
-        now = self._journal.now()
-        if now < self._seen:  # the clock was set back
-            self._next.clear()
-        self._seen, found = now, []
-        for task in self._tasks:
-            if (label := task.label) in self._running:
-                continue
-            if label not in self._next:
-                self._next[label] = next_scan(task.schedule, self._last[label], now)
-            if self._next[label] <= now:
-                del self._next[label]
-                self._running.add(label)
-                found.append(task)
         return found
 
-    def run(self, task: Task, stop: Event) -> None:
+    def _next_scan(self, source: SourceSettings, now: float) -> float:
+        if (label := source.label) not in self._last:
+            self._last[label] = worker_state.last_run(self._journal, label)
+        if label not in self._next:
+            self._next[label] = next_scan(schedule_of(source), self._last[label], now)
+        return self._next[label]
+
+    def run(self, source: SourceSettings, stop: Event) -> None:
         try:
-            if task not in self._tasks:  # the config changed while it waited for its turn
+            if stop.is_set() or source not in self._config.source:  # while it waited for its turn
                 return
-            run = self._scan(task, stop)
+            run = self._scan(source, stop)
             if not stop.is_set():  # one that was cut short is still due at the next start
-                self._last[task.label] = run
-                worker_state.save_run(self._journal, task.label, run)
+                self._last[source.label] = run
+                worker_state.save_run(self._journal, source.label, run)
         except JournalError as error:
             log.error("%s", error)
         finally:
-            self._running.discard(task.label)
+            self._running.discard(source.label)
 
-    def _scan(self, task: Task, stop: Event) -> SourceRun:
-        started, last = self._journal.now(), self._last[task.label]
+    def _scan(self, source: SourceSettings, stop: Event) -> SourceRun:
+        from rooqi_queue.sources.ingest import scan_source  # `status` needs none of the readers
+        from rooqi_queue.sources.scan import Occasion
+
+        label, config, started = source.label, self._config, self._journal.now()
         try:
-            report = task.scan(stop)
+            report = scan_source(self._journal, config, source, Occasion(stop, is_scheduled=True))
             for problem in report.problems:
                 log.warning("%s", problem, extra={"without_names": _UNNAMED_PROBLEM})
             if report.jobs:
-                log.info("Jobs queued from the source %s: %d.", task.label, report.jobs)
+                log.info("Jobs queued from the source %s: %d.", label, report.jobs)
             if report.questions:
                 asking = f"A scan has held notes that it is not sure of: {report.questions:,}."
                 log.warning("%s Run `rooqi-queue review`.", asking)
                 self._notify("held", f"{asking} Run `rooqi-queue review`.")
             return SourceRun(started, self._journal.now(), report.changes())
         except QueueError as error:
-            unnamed = {"without_names": f"The source {task.label} failed. {_UNNAMED_FAILURE}"}
-            log.warning("The source %s failed. %s", task.label, error, extra=unnamed)
-            summary = _without_names(error.args[0], task.names())
+            unnamed = {"without_names": f"The source {label} failed. {_UNNAMED_FAILURE}"}
+            log.warning("The source %s failed. %s", label, error, extra=unnamed)
+            path = config.locate(source.path) if source.path else None
+            names = [printable_name(path), printable_name(true_path(path))] if path else []
+            summary = _without_names(error.args[0], names)
             retry_after = getattr(error, "retry_after", None) or 0.0
         except Exception as error:  # a fault of ours in one source must not end the others
-            log.exception("The source %s failed unexpectedly.", task.label)
+            log.exception("The source %s failed unexpectedly.", label)
             summary = msg("An unexpected {fault}; see the log.", fault=type(error).__name__)
             retry_after = 0.0
-        failures = last.failures + 1 if last else 1
-        if failures == FAILURES_TO_TELL and task in (tasks := self._tasks):
-            place = tasks.index(task) + 1  # its label may be a URL with a secret in it
+        failures = last.failures + 1 if (last := self._last[label]) else 1
+        if failures == FAILURES_TO_TELL and source in (sources := self._config.source):
+            place = sources.index(source) + 1  # its label may be a URL with a secret in it
             self._notify(
                 "source",
                 f"Source {place} has failed {failures} times in a row. Run `rooqi-queue status`.",
@@ -146,34 +151,25 @@ class Scheduler:
     @contextmanager
     def running(self) -> Iterator[None]:
         """Keep the schedules in the background for as long as the block lasts."""
-        stop, ready = Event(), SimpleQueue[Task | None]()
-        threads: list[Thread] = []
+        stop, turns = Event(), Semaphore(_AT_ONCE)
 
-        def scan() -> None:
-            while (task := ready.get()) and not stop.is_set():
-                self.run(task, stop)
+        def scan(source: SourceSettings) -> None:
+            with turns:
+                self.run(source, stop)
 
         def watch() -> None:
-            while True:
-                while len(threads) <= min(len(self._tasks), _AT_ONCE):
-                    start(scan)
-                for task in self.due():
-                    ready.put(task)
-                if stop.wait(_TICK):
-                    return
+            while not stop.is_set():
+                for source in self.due():
+                    Thread(target=scan, args=[source], name="sources", daemon=True).start()
+                stop.wait(_TICK)
 
-        def start(loop: Callable[[], None]) -> None:
-            threads.append(thread := Thread(target=loop, name="sources", daemon=True))
-            thread.start()
-
-        start(watch)
+        watcher = Thread(target=watch, name="sources", daemon=True)
+        watcher.start()
         try:
             yield
         finally:
             stop.set()
             deadline = time.monotonic() + _GRACE  # a scan is safe to abandon at any moment
-            threads[0].join(_GRACE)  # the watcher, which starts the others
-            for _ in threads:
-                ready.put(None)
-            for thread in threads:
-                thread.join(max(deadline - time.monotonic(), 0))
+            watcher.join(_GRACE)
+            while self._running and time.monotonic() < deadline:
+                time.sleep(0.01)

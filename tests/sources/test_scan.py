@@ -7,7 +7,7 @@ from threading import Event
 
 import pytest
 
-from rooqi_queue import Attach, InputError, Queue
+from rooqi_queue import Attach, InputError, NotFoundError, Queue
 from rooqi_queue.config import Config
 from rooqi_queue.config.sources import SourceSettings
 from rooqi_queue.simulator import Faults
@@ -176,6 +176,16 @@ def test_a_callers_items_are_synced_or_refused_whole(vault):
         sync("books", [("3", "a", "a"), ("3", "b", "b")])
     vault.queue.drain()
     assert vault.notes() == [("Dune", "one\ntwo\n"), ("Emma", "")]
+
+
+def test_a_callers_items_are_listed_as_a_source_that_cannot_be_scanned(vault, monkeypatch):
+    monkeypatch.chdir(vault.save("a.md", "not one of its items\n").parent)
+    vault.queue.sync("books", [("1", "Dune", "A highlight.\n")])
+    [source] = vault.queue.sources()
+    assert (source.label, source.target, source.last_result) == ("books", "books", {"new": 1})
+    assert not source.can_scan
+    with pytest.raises(NotFoundError):
+        vault.queue.scan_now("books")
 
 
 def test_a_table_is_followed_through_sorting_growth_and_a_move(vault):

@@ -3,26 +3,27 @@
 from msgspec.structs import replace
 
 from rooqi_queue.core.jobs import Append, Origin, Provenance
-from rooqi_queue.journal.queries import source_jobs
+from rooqi_queue.journal.queries import source_jobs, sync_items
+from rooqi_queue.journal.queries.sync_items import SyncStep
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes import holds, sync
 from rooqi_queue.queueing.intake import Intake
 from rooqi_queue.sources.sync.blocks import Markdown, Outline
-from rooqi_queue.sources.sync.memory import History, withdraw_job
-from rooqi_queue.sources.sync.updates import Synced, digest
+from rooqi_queue.sources.sync.memory import History, have_read_again, withdraw_job
+from rooqi_queue.sources.sync.versions import Synced, digest
 
 
 def accept_same_note(journal: Journal, job: int) -> None:
     """The held job's item is the note that its question names. Inside a transaction."""
-    question, step = holds.question_of(journal, job), sync.step_of(journal, job)
+    question, step = holds.question_of(journal, job), sync_items.step_of(journal, job)
     assert question is not None and question.note is not None and step is not None
     text, history = question.same_text or "", History(journal, step.item_id)
     if step.rival_id is None:
         move_to_note(journal, job, question.note, text)
         return
     history.keep_outline()
-    own, record = history.synced, sync.record_of(journal, step.item_id)
-    rival = sync.record_of(journal, step.rival_id)
+    own, record = history.synced, sync_items.record_of(journal, step.item_id)
+    rival = sync_items.record_of(journal, step.rival_id)
     rival_history = History(journal, rival.owner)
     rival_history.keep_outline()
     later = [other.job_id for other, _ in history.steps if other.job_id >= job]
@@ -35,9 +36,7 @@ def accept_same_note(journal: Journal, job: int) -> None:
         rival.digest = b""  # it lives on in this item, so no other can be taken for it
         sync.save_record(journal, rival)
     if own is None or theirs is None or rival_history.is_kept_out or not text:
-        record.fall_behind()
-        sync.drop_listing_memos(journal)
-        sync.save_record(journal, record)
+        have_read_again(journal, record)
         return
     sync.save_record(journal, record)
     if is_successor:
@@ -71,5 +70,5 @@ def queue_in_place_of(journal: Journal, old_job: int, item: int, note: str, text
     origin = Origin(old.source, old.place, f"sync for {old_job} {old.created_at}", item)
     receipt = intake.add(Append(note, text, priority=old.priority), origin)
     intake.close()
-    sync.put_steps(journal, [sync.SyncStep(receipt.id, item, None, 0, 0, None)])
+    sync.put_steps(journal, [SyncStep(receipt.id, item)])
     return receipt.id

@@ -6,11 +6,11 @@ from functools import cached_property
 import msgspec
 
 from rooqi_queue.config.sources import SourceSettings
-from rooqi_queue.journal.writes.sync import Record
+from rooqi_queue.journal.queries.sync_items import Record
 from rooqi_queue.sources.items import Item, NoteFile
 from rooqi_queue.sources.places import Places
 from rooqi_queue.sources.sync import format_0001
-from rooqi_queue.sources.sync.updates import Version, digest
+from rooqi_queue.sources.sync.versions import Version, digest
 from rooqi_queue.sources.titles import says_nothing
 
 _decode_traits = msgspec.msgpack.Decoder(dict[str, bytes]).decode

@@ -2,14 +2,15 @@
 
 import posixpath
 
+from rooqi_queue.journal.queries import sync_items
+from rooqi_queue.journal.queries.sync_items import Record
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes import holds, sync
-from rooqi_queue.journal.writes.sync import Record
 from rooqi_queue.sources import clutter
 from rooqi_queue.sources.places import PART, Places
 from rooqi_queue.sources.sync.arrivals import Arrival
-from rooqi_queue.sources.sync.comparing import lacking_from
 from rooqi_queue.sources.sync.identity import Match
+from rooqi_queue.sources.sync.questions import lacking_from
 from rooqi_queue.sources.sync.writer import Writer
 
 
@@ -52,8 +53,10 @@ def _original_of(journal: Journal, copy: Arrival) -> Record | None:
     folder, places = copy.key[:-PART], Places(journal.namespace)
     stem, suffix = posixpath.splitext(posixpath.basename(copy.item.key))
     for name in {clutter.without_conflict_mark(stem), clutter.without_copy_number(stem)} - {stem}:
-        if original := sync.record_at(journal, folder + places.part(name + suffix)):
+        if original := sync_items.record_at(journal, folder + places.part(name + suffix)):
             return original
-    namesakes = (old for old in sync.records_under(journal, folder) if old.title == copy.title)
+    namesakes = (
+        old for old in sync_items.records_under(journal, folder) if old.title == copy.title
+    )
     others = [old for old in namesakes if old.digest and old.key != copy.key]
     return min(others, key=lambda old: old.id, default=None)

@@ -8,10 +8,9 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import Final
 
-from rooqi_queue.journal.queries import job_records, source_jobs
+from rooqi_queue.journal.queries import job_records, source_jobs, sync_items
+from rooqi_queue.journal.queries.sync_items import Record
 from rooqi_queue.journal.store import Journal
-from rooqi_queue.journal.writes import sync
-from rooqi_queue.journal.writes.sync import Record
 from rooqi_queue.sources.places import NOTES, PART, Places
 from rooqi_queue.sources.sync import likeness
 from rooqi_queue.sources.sync.arrivals import Arrival, stem, traits_of
@@ -58,7 +57,7 @@ class Evidence:
     @cached_property
     def trait_counts(self) -> Counter[tuple[str, bytes]]:
         with self._journal.reading():
-            records = sync.records_under(self._journal, self._prefix)
+            records = sync_items.records_under(self._journal, self._prefix)
             return Counter(
                 chain.from_iterable(traits_of(old).items() for old in records if old.digest)
             )
@@ -164,9 +163,11 @@ class Evidence:
         if folder not in self._lines_near:
             near: dict[str, set[bytes]] = {}
             with self._journal.reading():
-                records = [*islice(sync.records_under(self._journal, folder), _NEIGHBOURS)]
+                records = [*islice(sync_items.records_under(self._journal, folder), _NEIGHBOURS)]
                 if len(records) < _NEIGHBOURS and folder.startswith(self._prefix):
-                    records += islice(sync.records_under(self._journal, self._prefix), _NEIGHBOURS)
+                    records += islice(
+                        sync_items.records_under(self._journal, self._prefix), _NEIGHBOURS
+                    )
                 for record in records:
                     text = source_jobs.opening_of(self._journal, record.id)
                     for line in text.split("\n")[:_LINES_READ]:

@@ -14,11 +14,12 @@ from typing import Final, NamedTuple
 from zlib import crc32
 
 from rooqi_queue.core.states import State
-from rooqi_queue.journal.writes.sync import Record
+from rooqi_queue.journal.queries.sync_items import Record
 from rooqi_queue.sources.places import PART
 from rooqi_queue.sources.sync.arrivals import Arrival, traits_of
 from rooqi_queue.sources.sync.evidence import Evidence
 from rooqi_queue.sources.sync.likeness import word_pairs
+from rooqi_queue.sources.sync.stamps import parse_stamp
 
 _CROWDED: Final = 50  # a clue that more items share points to none of them
 _COMPARED: Final = 10  # candidates whose texts an arrival is compared with
@@ -33,6 +34,7 @@ Pairs = Iterable[Pair]
 class Match(NamedTuple):
     record: Record
     question: str | None = None  # its kind, if a person must confirm this
+    is_copy: bool = False  # the known item is still in its own place too
 
 
 class Matcher:
@@ -40,7 +42,10 @@ class Matcher:
         self, arrivals: list[Arrival], candidates: Iterable[Record], evidence: Evidence
     ) -> None:
         self.arrivals = dict.fromkeys(arrivals)
-        self.candidates = {record.key: record for record in candidates}
+        by_key = {old.key: old for old in candidates}
+        self.candidates = {
+            key: old for key, old in by_key.items() if old.digest or not old.deleted_at
+        }
         self.evidence = evidence
         self.matches: dict[Arrival, Match] = {}
         self._all_arrivals = arrivals
@@ -51,7 +56,8 @@ class Matcher:
             for new, old in list(rule(self)) if self.arrivals and self.candidates else ():
                 is_free = old.key in self.candidates and old.owner not in owners
                 if new in self.arrivals and (is_free or old is self.at_its_place(new)):
-                    self.matches[new] = Match(old, question)
+                    is_copy = old is not new.known and not self.evidence.has_left(old)
+                    self.matches[new] = Match(old, question, is_copy)
                     owners.add(old.owner)
                     del self.arrivals[new], self.candidates[old.key]
         return self.matches
@@ -117,10 +123,12 @@ def same_id(matcher: Matcher) -> Pairs:
 
 def same_file(matcher: Matcher) -> Pairs:
     """A file that has moved keeps its inode, its size and its time."""
-    pairs = matcher.sharing(
-        lambda new: new.file and (*new.stamp.split()[:3], new.digest),
-        lambda old: (*(old.stamp or "").split()[:3], old.digest),
-    )
+
+    def marks(found: Arrival | Record) -> Hashable:
+        stamp = parse_stamp(found.stamp)
+        return stamp.inode, stamp.size, stamp.modified, found.digest
+
+    pairs = matcher.sharing(lambda new: new.file and marks(new), marks)
     return [(new, old) for new, old in pairs if matcher.evidence.has_left(old)]
 
 
@@ -153,11 +161,7 @@ def same_title_and_text(matcher: Matcher) -> Pairs:
 
 def same_file_added_to(matcher: Matcher) -> Pairs:
     """An inode alone proves little, since Linux gives a deleted file's to the next one."""
-    pairs = matcher.sharing(
-        lambda new: new.file and new.stamp.partition(" ")[0],
-        lambda old: (old.stamp or "").partition(" ")[0],
-    )
-    for new, old in pairs:
+    for new, old in matcher.sharing(lambda new: new.file and _inode(new), _inode):
         if old.deleted_at is None and matcher.evidence.is_only_added_to(new, old):
             yield new, old
 
@@ -165,10 +169,9 @@ def same_file_added_to(matcher: Matcher) -> Pairs:
 def same_raw_entry(matcher: Matcher) -> Pairs:
     """Format 0001 knows an entry by its raw form, and may have titled a row otherwise."""
     yield from matcher.sharing(lambda new: new.raw_stamp, lambda old: old.stamp)
-    pairs = matcher.sharing(lambda new: new.digest, lambda old: old.digest)
-    for new, old in pairs:
-        if not new.file and old.is_behind and not _have_other_ids(new, old):
-            yield new, old
+    yield from (
+        (new, old) for new, old in _with_same_text(matcher) if old.is_behind and not new.file
+    )
 
 
 def most_traits_agree(matcher: Matcher) -> Pairs:
@@ -235,8 +238,8 @@ def same_text_and_never_sent(matcher: Matcher) -> Pairs:
 def moved_with_its_folder(matcher: Matcher) -> Pairs:
     """Where the neighbours show that a folder has moved, a name in it is the same file."""
     moves: Counter[tuple[bytes, bytes]] = Counter()
-    for new, (old, _) in matcher.matches.items():
-        here, there = new.key, old.key
+    for new, match in matcher.matches.items():
+        here, there = new.key, match.record.key
         while new.file and len(here) > PART < len(there) and here[-PART:] == there[-PART:]:
             here, there = here[:-PART], there[:-PART]
             moves[here, there] += here != there
@@ -372,9 +375,12 @@ def _with_same_text(matcher: Matcher) -> Pairs:
     return [pair for pair in pairs if not _have_other_ids(*pair)]
 
 
+def _inode(found: Arrival | Record) -> str:
+    return parse_stamp(found.stamp).inode
+
+
 def _is_saved_again(new: Arrival, old: Record) -> bool:
-    is_same_inode = new.stamp.split()[:1] == (old.stamp or "").split()[:1]
-    return is_same_inode and old.deleted_at is None and not new.has_no_name
+    return _inode(new) == _inode(old) and old.deleted_at is None and not new.has_no_name
 
 
 def _differ_in(name: str, new: Arrival, old: Record) -> bool:

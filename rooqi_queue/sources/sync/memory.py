@@ -12,15 +12,17 @@ import msgspec
 from msgspec.structs import replace
 
 from rooqi_queue.core.states import State
-from rooqi_queue.journal.queries import source_jobs
+from rooqi_queue.journal.queries import source_jobs, sync_items
 from rooqi_queue.journal.queries.operations import operations_of
 from rooqi_queue.journal.queries.recorded import is_given_up
+from rooqi_queue.journal.queries.sync_items import Record, SyncStep
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes import holds, sync
 from rooqi_queue.queueing import steering
+from rooqi_queue.sources.places import LISTS
 from rooqi_queue.sources.sync import format_0001
 from rooqi_queue.sources.sync.blocks import Markdown, Outline
-from rooqi_queue.sources.sync.updates import UPDATED_LINE, Synced, Version
+from rooqi_queue.sources.sync.versions import UPDATED_LINE, Synced, Version
 
 _PARSED_FOR_LIKENESS: Final = 200_000  # characters
 
@@ -37,13 +39,21 @@ class History:
     @cached_property
     def synced(self) -> Synced | None:
         with self._journal.reading():
-            stored = sync.synced_of(self._journal, self.item)
+            stored = sync_items.synced_of(self._journal, self.item)
         return _decode(stored) if stored else None
 
     @cached_property
-    def steps(self) -> list[tuple[sync.SyncStep, State]]:
+    def steps(self) -> list[tuple[SyncStep, State]]:
         with self._journal.reading():
-            return sync.steps_of(self._journal, self.item)
+            return sync_items.steps_of(self._journal, self.item)
+
+    def jobs_in(self, state: State) -> list[int]:
+        return [step.job_id for step, own in self.steps if own is state]
+
+    @property
+    def is_of_0001(self) -> bool:
+        """Whether it is still remembered as a journal of format 0001 had it."""
+        return bool(self.synced and self.synced.paragraphs is not None)
 
     @cached_property
     def _appends(self) -> list[Any]:
@@ -70,8 +80,7 @@ class History:
     @property
     def is_kept_out(self) -> bool:
         """Whether a person has cancelled its note, or stopped syncing it."""
-        cancelled = [step for step, state in self.steps if state is State.CANCELLED]
-        if any(step.is_whole for step in cancelled):
+        if any(step.is_whole and state is State.CANCELLED for step, state in self.steps):
             return True
         return bool(self.synced and is_given_up(self._journal, self.synced.document))
 
@@ -93,8 +102,7 @@ class History:
         """Its body, and how much of it that is. Where it is forgotten, `new` may spell it."""
         if not (self.synced and self.synced.whole.size):
             return "", 1
-        is_spelled = self.synced.outline is None and self.synced.paragraphs is None
-        if is_spelled or len(self.text) > _PARSED_FOR_LIKENESS:
+        if self.synced.is_spelled or len(self.text) > _PARSED_FOR_LIKENESS:
             return Version(self.text).body, 1
         keys, found = self.outline(new.text).keys(), {}
         for markdown in [self._markdown, *([new.markdown] if self.is_forgotten else [])]:
@@ -111,13 +119,14 @@ class History:
 
     def keep_outline(self) -> None:
         """Call this before its jobs cease to spell its text."""
-        if self.synced and self.synced.outline is None and not self.is_forgotten:
-            is_old = self.synced.paragraphs is not None
-            if not is_old or self.synced.whole.rest_of(self.text) == "":
-                self.save(replace(self.synced, outline=self.outline(), paragraphs=None))
+        synced = self.synced
+        if synced and synced.outline is None and not self.is_forgotten:
+            is_exact = synced.is_spelled or synced.whole.rest_of(self.text) == ""
+            if is_exact:
+                self.save(replace(synced, outline=self.outline(), paragraphs=None))
         sync.fix_steps(self._journal, self.item)
 
-    def replaceable_steps(self) -> list[sync.SyncStep]:
+    def replaceable_steps(self) -> list[SyncStep]:
         """Its last steps, newest first, while no batch may have sent their jobs."""
         steps = []
         for step, state in reversed(self.steps):
@@ -137,7 +146,7 @@ class History:
             steps.append(step)
         return steps
 
-    def withdraw(self, steps: list[sync.SyncStep]) -> "History":
+    def withdraw(self, steps: list[SyncStep]) -> "History":
         """Cancel their jobs, and give the history as it was before them."""
         for step in steps:
             withdraw_job(self._journal, step.job_id)
@@ -154,25 +163,29 @@ def withdraw_job(journal: Journal, job: int) -> None:
 
 def start_afresh_if_forgotten(journal: Journal, job: int) -> bool:
     """A cancelled note whose text is forgotten cannot be revived, so the next scan queues it."""
-    step, writes = sync.step_of(journal, job), source_jobs.writes_of_job(journal, job)
+    step, writes = sync_items.step_of(journal, job), source_jobs.writes_of_job(journal, job)
     is_lost = all(write.state == State.CANCELLED and write.body is None for write in writes)
     if not (step and step.is_whole and is_lost):
         return False
-    history, record = History(journal, step.item_id), sync.record_of(journal, step.item_id)
+    history, record = History(journal, step.item_id), sync_items.record_of(journal, step.item_id)
     sync.drop_steps(journal, [other.job_id for other, _ in history.steps])
     history.save(None)
+    have_read_again(journal, record)
+    return True
+
+
+def have_read_again(journal: Journal, record: Record) -> None:
+    """By the next scan, even if it is a row of a table that has not changed."""
     record.fall_behind()
     sync.save_record(journal, record)
-    sync.drop_listing_memos(journal)
-    return True
+    sync.drop_memos(journal, LISTS)
 
 
 def before_forgetting(journal: Journal, job_ids: Iterable[int]) -> None:
     """Keep the outlines that these jobs stand for, and erase what names their sources' files."""
-    sources = sync.sources(journal)
-    keys = source_jobs.keys_of(journal, job_ids := list(job_ids)).values()
-    for item in source_jobs.items_of(journal, job_ids):
+    items = {item.id: item.key for item in source_jobs.items_of(journal, list(job_ids))}
+    for item in items:
         History(journal, item).keep_outline()
-    for source in sources:
-        if any(key.startswith(source.prefix) for key in keys):
+    for source in sync_items.sources(journal):
+        if any(key.startswith(source.prefix) for key in items.values()):
             sync.drop_source(journal, source.key)

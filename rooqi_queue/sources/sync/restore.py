@@ -8,6 +8,9 @@ such a job is sent, `note_to_read` has the drain read the notes that no item has
 from collections import defaultdict
 from typing import Any, Final
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from rooqi_queue.core.messages import msg
 from rooqi_queue.core.model import Operation, ReadbackReason, RetryState, resting_state
 from rooqi_queue.core.protocol import CREATE
@@ -18,13 +21,14 @@ from rooqi_queue.journal.queries import chains, job_records, source_jobs
 from rooqi_queue.journal.queries.operations import operations_of
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes import holds, sync
+from rooqi_queue.journal.writes.sync import RESTORE, Restore
 from rooqi_queue.journal.writes.transitions import apply
 from rooqi_queue.journal.writes.versions import set_readback_reasons
 from rooqi_queue.sources.sync.answers import move_to_note, queue_in_place_of
 from rooqi_queue.sources.sync.blocks import Markdown, Outline, Selection
 from rooqi_queue.sources.sync.memory import History, withdraw_job
 from rooqi_queue.sources.sync.trimming import Trimmer, is_collected, rest_of_collected
-from rooqi_queue.sources.sync.updates import Version
+from rooqi_queue.sources.sync.versions import Version
 
 _READS: Final = 2  # a refusal may also be a denial, so one is not enough to call a note unreadable
 _SURELY_THERE: Final = 0.75  # of a text's bytes
@@ -32,54 +36,65 @@ _MAYBE_THERE: Final = 0.4
 _TELLING_BYTES: Final = 60
 
 
+class _Reading(Struct, frozen=True):
+    """What is remembered of a note from reading it."""
+
+    failures: int = 0
+    marks: bytes | None = None  # its outline's, once it has been read
+    surplus: bytes = b""  # the marks of what it got after the backup
+
+
 def note_to_read(journal: Journal) -> str | None:
     """The note that must be read before anything is written. Inside a transaction."""
-    if (state := sync.memo(journal, sync.RESTORE)) is None:
+    state: Restore | None = sync.memo(journal, RESTORE, Restore)
+    if state is None or not (jobs := source_jobs.unsent(journal, state.judged)):
         return None
-    jobs = source_jobs.unsent(journal, state["judged"])
     new_notes = [job for job in jobs if job.creates and not job.is_unread]
     collected = [job for job in jobs if not job.creates and is_collected(journal, job.id)]
     notes = _worth_reading(journal, state, new_notes, collected)
-    unread = [note for note in notes if "marks" not in _reading(journal, note)]
-    for note in unread:
-        if _reading(journal, note).get("failures", 0) < _READS:
+    outlines, has_unreadable = {}, False
+    for note in notes:
+        if (reading := _reading(journal, note)).marks is not None:
+            outlines[note] = Outline(reading.marks).keys()
+        elif reading.failures < _READS:
             return note
-    outlines = _keys_in(journal, notes, "marks")
-    unfound = [job.id for job in new_notes if not _find(journal, job.id, outlines)]
-    surplus = _keys_in(journal, state["read"] if collected else [], "surplus")
-    unfound += _trim_collected(journal, collected, set().union(*surplus.values()))
-    first_sources = _first_sources(state, new_notes + collected)
-    unsure = {job.id for job in jobs if job.source in first_sources} if unread else set()
-    for job in sorted(unsure.intersection(unfound)):
-        seen = msg(
-            "The journal was restored, and RooQi has a note of ours that cannot be read. "
-            "It may hold this text already, under another title."
-        )
-        _hold(journal, job, Question("restored", seen))
-    if jobs:
-        state["judged"] = source_jobs.last_job(journal)
-        state["sources"] += sorted(first_sources)
-        sync.put_memo(journal, sync.RESTORE, state)
+        else:
+            has_unreadable = True
+    unfound = [job for job in new_notes if not _find(journal, job.id, outlines)]
+    unfound += _trim_collected(journal, state, collected)
+    first_sources = {job.source for job in new_notes + collected} - set(state.sources)
+    for job in unfound:
+        if has_unreadable and job.source in first_sources:
+            seen = msg(
+                "The journal was restored, and RooQi has a note of ours that cannot be read. "
+                "It may hold this text already, under another title."
+            )
+            _hold(journal, job.id, Question("restored", seen))
+    state.judged = source_jobs.last_job(journal)
+    state.sources += sorted(first_sources)
+    sync.put_memo(journal, RESTORE, state)
     return None
 
 
 def after_read(journal: Journal, uuid: str, text: str | None) -> None:
     """`text` is None if the read failed. Inside the transaction that closes it."""
-    state, note = sync.memo(journal, sync.RESTORE), chains.find_note(journal, uuid)
+    state: Restore | None = sync.memo(journal, RESTORE, Restore)
+    note = chains.find_note(journal, uuid)
     if state is None or note is None or not note.readback_reasons & ReadbackReason.RESTORED:
         return None
     reading = _reading(journal, uuid)
     if text is None:
-        return _remember(journal, uuid, reading | {"failures": reading.get("failures", 0) + 1})
+        return _remember(journal, uuid, replace(reading, failures=reading.failures + 1))
     job_ids = source_jobs.waiting_for_note(journal, note.id)
     readback = Readback(text, is_ours=note.is_ours)
     for write in chains.written_to(journal, note):
         readback.account_for(write.text)
-    markdown, surplus = Version(text).markdown, Markdown(readback.surplus).outline().marks.hex()
-    surplus = reading.get("surplus", "") + surplus
-    _remember(journal, uuid, {"marks": markdown.outline().marks.hex(), "surplus": surplus})
-    if surplus and uuid not in state["read"]:
-        sync.put_memo(journal, sync.RESTORE, state | {"read": [*state["read"], uuid]})
+    markdown = Version(text).markdown
+    surplus = reading.surplus + Markdown(readback.surplus).outline().marks
+    _remember(journal, uuid, _Reading(marks=markdown.outline().marks, surplus=surplus))
+    if surplus and uuid not in state.notes_with_surplus:
+        state.notes_with_surplus.append(uuid)
+        sync.put_memo(journal, RESTORE, state)
     waiting = {job: _waiting(journal, job) for job in job_ids}
     operations = [operation for own in waiting.values() for operation in own]
     is_settled_by_id = any(part.method == CREATE or part.merged_as for part in operations)
@@ -92,41 +107,30 @@ def after_read(journal: Journal, uuid: str, text: str | None) -> None:
         return apply(journal, "read_back", list(moves))
     # A job from before the backup says nothing of what a later scan will find.
     is_shared = any(is_collected(journal, job) for job in job_ids)
-    is_open = is_shared or max(job_ids) <= state["last_job"]
+    is_open = is_shared or max(job_ids) <= state.last_job
     set_readback_reasons(journal, [note.id], off=ReadbackReason.RESTORED | ReadbackReason.SURPLUS)
     return set_readback_reasons(journal, [note.id] if is_open else [], on=ReadbackReason.SURPLUS)
 
 
 def _worth_reading(
-    journal: Journal, state: dict[str, Any], new_notes: list[Any], collected: list[Any]
+    journal: Journal, state: Restore, new_notes: list[Any], collected: list[Any]
 ) -> list[str]:
     """The notes that may hold these jobs' texts."""
     notes = source_jobs.stray_notes(journal) if new_notes or collected else []
-    if _first_sources(state, new_notes):  # a later deletion is only a deletion
-        notes += source_jobs.notes_of_lost_items(journal, state["at"])
+    if any(job.source not in state.sources for job in new_notes):  # later, a deletion is just that
+        notes += source_jobs.notes_of_lost_items(journal, state.event)
     for source in sorted({job.source for job in collected}):
-        notes += source_jobs.last_running_note(journal, source, state["last_job"])
+        notes += source_jobs.last_running_note(journal, source, state.last_job)
     notes += [job.document for job in collected if job.is_unread]
     return list(dict.fromkeys(notes))
 
 
-def _first_sources(state: dict[str, Any], jobs: list[Any]) -> set[str]:
-    """Of these jobs' sources, those that are judged for the first time."""
-    return {job.source for job in jobs} - set(state["sources"])
-
-
-def _keys_in(journal: Journal, notes: list[str], part: str) -> dict[str, set[bytes]]:
-    """Of the blocks of each note that was read: its "marks", or only its "surplus"."""
-    readings = {note: _reading(journal, note) for note in notes}
-    return {
-        note: Outline(bytes.fromhex(reading[part])).keys()
-        for note, reading in readings.items()
-        if part in reading
-    }
-
-
-def _trim_collected(journal: Journal, jobs: list[Any], keys: set[bytes]) -> list[int]:
+def _trim_collected(journal: Journal, state: Restore, jobs: list[Any]) -> list[Any]:
     """An item's blocks may be spread over several running notes. Returns the untouched jobs."""
+    if not jobs:
+        return []
+    surpluses = (_reading(journal, note).surplus for note in state.notes_with_surplus)
+    keys = Outline(b"".join(surpluses)).keys()
     by_item, untouched = defaultdict(list), []
     for job in jobs:
         by_item[job.item_id].append(job)
@@ -134,7 +138,7 @@ def _trim_collected(journal: Journal, jobs: list[Any], keys: set[bytes]) -> list
         texts = [_text_of(journal, job.id) for job in own]
         rests = [rest_of_collected(text, keys) for text in texts]
         if rests == texts:
-            untouched += [job.id for job in own]
+            untouched += own
             continue
         History(journal, item).keep_outline()
         for job in reversed(own):
@@ -173,7 +177,7 @@ def _find(journal: Journal, job: int, outlines: dict[str, set[bytes]]) -> bool:
         seen = msg("The journal was restored, and the note “{title}” is like this.", title=title)
         _hold(journal, job, Question("restored", seen, note, rest))
     del outlines[note]
-    _remember(journal, note, {"marks": "", "surplus": ""})
+    _remember(journal, note, _Reading(marks=b""))
     return True
 
 
@@ -205,9 +209,9 @@ def _known_absent(operation: Operation) -> RetryState:
     return RetryState(ran=ran, known_absent=True)
 
 
-def _reading(journal: Journal, note: str) -> dict[str, Any]:
-    return sync.memo(journal, sync.RESTORE + note.encode()) or {}
+def _reading(journal: Journal, note: str) -> _Reading:
+    return sync.memo(journal, RESTORE + note.encode(), _Reading) or _Reading()
 
 
-def _remember(journal: Journal, note: str, reading: dict[str, Any]) -> None:
-    sync.put_memo(journal, sync.RESTORE + note.encode(), reading)
+def _remember(journal: Journal, note: str, reading: _Reading) -> None:
+    sync.put_memo(journal, RESTORE + note.encode(), reading)

@@ -10,7 +10,8 @@ from rooqi_queue.journal.writes.transitions import apply
 from rooqi_queue.sources.sync.answers import queue_in_place_of
 from rooqi_queue.sources.sync.blocks import Markdown
 from rooqi_queue.sources.sync.memory import History, withdraw_job
-from rooqi_queue.sources.sync.updates import UPDATED_LINE, Version, update_prefix
+from rooqi_queue.sources.sync.updates import update_prefix
+from rooqi_queue.sources.sync.versions import UPDATED_LINE, Version
 
 
 class Trimmer:

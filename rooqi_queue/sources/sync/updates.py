@@ -1,85 +1,27 @@
 """From an item and its last synced version, the one write that brings its note up to date."""
 
-import hashlib
 import re
-from collections.abc import Callable, Container
-from functools import cached_property
 from typing import Final, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from rooqi_queue.config.sources import SourceSettings
-from rooqi_queue.sources.front_matter import FrontMatter
+from rooqi_queue.core.states import State
 from rooqi_queue.sources.items import Item
 from rooqi_queue.sources.markup import fenced
-from rooqi_queue.sources.sync.blocks import Markdown, Outline, Selection, parse
+from rooqi_queue.sources.posts.volatile import steady_text
+from rooqi_queue.sources.sync.arrivals import Arrival
+from rooqi_queue.sources.sync.blocks import Markdown, Outline, Selection
+from rooqi_queue.sources.sync.memory import History
+from rooqi_queue.sources.sync.versions import UPDATED_LINE, Synced, Version, digest
 from rooqi_queue.sources.titles import opening_words
 
 Change = Literal["new", "grown", "edited", "skipped", "unchanged"]
 
-UPDATED_LINE: Final = re.compile(r"^\*Updated \d{4}-\d\d-\d\d\*$", re.M)
 _HEADING: Final = re.compile("#{1,6} ")
-# Prose between two rules is no front matter, and its changes must be written.
-_OPENS_WITH_A_FIELD: Final = re.compile(
-    r"\s*+[-+]{3}\s*+(?:#.*+\s*+)*+(?:[^\n:：=]{1,40}[:：=]|[-+.]{3})"
-)
-
-
-class Prefix(Struct, frozen=True, array_like=True):
-    """Enough of a text to see that another starts with it."""
-
-    size: int
-    digest: bytes
-
-    def rest_of(self, text: str) -> str | None:
-        data = text.encode()
-        return data[self.size :].decode() if digest(data[: self.size]) == self.digest else None
-
-
-class Synced(Struct, frozen=True, array_like=True, omit_defaults=True):
-    """An item's last synced version, counting writes that wait or that a person cancelled."""
-
-    chain: bytes  # a digest of its id_seed and each write since, which seeds the next one's IDs
-    document: str
-    whole: Prefix
-    in_step: bool = True  # the note ends as the text does, so a new ending can simply follow
-    is_collected: bool = False
-    body: Prefix | None = None  # what follows the front matter, if it has any
-    front_matter: bytes = b""
-    outline: Outline | None = None  # None while the item's jobs spell exactly this version
-    paragraphs: bytes | None = None  # in place of an outline, from a journal of format 0001
-    writer: int | None = None  # the copy that this version came from, if not the item itself
-    is_often_rewritten: bool = False  # a person has said that a wholly new text is the same note
-
-
-class Version:
-    """An item's text as it is now. It is parsed only if that is needed."""
-
-    def __init__(self, text: str, *, drops_front_matter: bool = False) -> None:
-        end = FrontMatter(text).end if _OPENS_WITH_A_FIELD.match(text) else 0
-        self.front_matter, self.body = text[:end], text[end:].lstrip("\n") if end else text
-        if drops_front_matter:
-            text, self.front_matter = self.body, ""
-        self.text, self.whole = text, _prefix(text)
-
-    @cached_property
-    def markdown(self) -> Markdown:
-        return parse(self.body)
-
-    def synced(self, chain: bytes, document: str = "") -> Synced:
-        if not self.front_matter:
-            return Synced(chain, document, self.whole)
-        front_matter = digest(self.front_matter.encode())
-        return Synced(chain, document, self.whole, True, False, _prefix(self.body), front_matter)
-
-    def ending_after(self, old: Synced) -> str | None:
-        """What was added at the end, if nothing else changed but the front matter."""
-        ending, old_body = old.whole.rest_of(self.text), old.body or old.whole
-        if ending is None and (old.body or self.front_matter):
-            ending = old_body.rest_of(self.body)
-            return None if ending and not old_body.size else ending
-        return ending
+_TELLING_LETTERS: Final = 20
+_BYLINE: Final = re.compile(r"\*.+\*  \n<\S+>|\*(\d{4}-\d\d-\d\d|.+ · ).*\*")
 
 
 class Write(Struct, frozen=True):
@@ -88,25 +30,6 @@ class Write(Struct, frozen=True):
     text: str = ""
     is_whole: bool = False
     ending: str = ""  # the part of `text` that the item grew by
-
-
-class Baseline(Struct, frozen=True):
-    """What a new version is compared with. Each function may be slow."""
-
-    synced: Synced
-    outline: Callable[[], Outline]
-    select: Callable[[Markdown], Selection]  # the blocks to write
-    withheld: Container[bytes] = ()  # headings that a person has cancelled
-    is_own: bool = True  # False if another copy of the item wrote that version
-
-
-def digest(data: bytes) -> bytes:
-    return hashlib.sha256(data).digest()[:16]
-
-
-def _prefix(text: str) -> Prefix:
-    data = text.encode()
-    return Prefix(len(data), digest(data))
 
 
 def write_whole(chain: bytes, item: Item, version: Version, *, collects: bool) -> Write:
@@ -123,43 +46,53 @@ def write_whole(chain: bytes, item: Item, version: Version, *, collects: bool) -
 
 
 def write_changes(
-    old: Baseline, item: Item, version: Version, source: SourceSettings, day: str
+    history: History, new: Arrival, source: SourceSettings, day: str, *, is_own: bool = True
 ) -> Write:
-    before, ending = old.synced, version.ending_after(old.synced)
+    """`is_own`: the last synced version came from this same file, row or entry."""
+    before, item = history.synced, new.item
+    assert before is not None
+    if history.steps and history.steps[-1][1] is State.CANCELLED:
+        before = replace(before, in_step=False)
+    version = Version(item.continued(history.text)) if item.continued else new.version
     after = replace(
         version.synced(before.chain, before.document),
         is_collected=before.is_collected,
         is_often_rewritten=before.is_often_rewritten,
     )
-    fields = ""
+    ending, fields = version.ending_after(before), ""
     if source.front_matter == "sync" and after.front_matter not in (b"", before.front_matter):
         fields = "" if ending and before.whole.rest_of(version.text) else _fields(version)
     if ending is not None and not fields:
         if not ending.strip():  # blanks go out with the next real text
             return Write("unchanged", before)
         if before.in_step:
-            is_spelled = before.outline is None and before.paragraphs is None
-            after = replace(after, outline=None if is_spelled else version.markdown.outline())
-            return _appending("grown", after, ending, ending)
-    markdown, old_outline = version.markdown, old.outline()
-    has_grown = bool(ending and old.is_own and not fields)
-    selection = _grown_part(version, ending) if ending and has_grown else old.select(markdown)
+            outline = None if before.is_spelled else version.markdown.outline()
+            return _appending("grown", replace(after, outline=outline), ending, ending)
+
+    growth = ending if ending and is_own and not fields else ""
+    markdown, old_outline = version.markdown, history.outline(version.text)
+    if growth:
+        selection = _grown_part(version, growth)
+    else:
+        selection = _edited_part(history, old_outline, item, version, is_own=is_own)
     after = replace(after, in_step=False, outline=Outline(markdown.outline().marks))
-    if not (selection or fields) or (source.on_edit == "skip" and not has_grown):
+    if not (selection or fields) or (source.on_edit == "skip" and not growth):
         outline = Outline(markdown.outline().marks, old_outline.missing_fence)
         return Write("skipped" if selection else "unchanged", replace(after, outline=outline))
-    change: Change = "grown" if has_grown else "edited"
-    if (source.on_edit == "new" and not has_grown) or (before.is_collected and not source.collect):
+    change: Change = "grown" if growth else "edited"
+    if (source.on_edit == "new" and not growth) or (before.is_collected and not source.collect):
         write = write_whole(before.chain, item, version, collects=bool(source.collect))
         outline = write.after.outline or markdown.outline()
         return replace(write, change=change, after=replace(write.after, outline=outline))
-    text = "\n".join(filter(None, [fields, markdown.excerpt(selection, old.withheld)]))
+
+    excerpt = markdown.excerpt(selection, _withheld_headings(history))
+    text = "\n".join(filter(None, [fields, excerpt]))
     if before.is_collected:
         text = f"\n## {item.title}\n\n*Updated {day}*\n\n{_without_title(text, item.title)}"
     else:
         after = replace(after, in_step=bool(selection) and markdown.ends_with(selection))
-        text = update_prefix(old_outline, None if has_grown else day) + text
-    return _appending(change, after, text, ending if ending and has_grown else "")
+        text = update_prefix(old_outline, None if growth else day) + text
+    return _appending(change, after, text, growth)
 
 
 def update_prefix(note: Outline, day: str | None) -> str:
@@ -176,6 +109,48 @@ def _appending(change: Change, after: Synced, text: str, ending: str) -> Write:
 def _grown_part(version: Version, ending: str) -> Selection:
     unchanged = version.body[: max(len(version.body) - len(ending.lstrip()), 0)]
     return version.markdown.from_line(unchanged.count("\n"))
+
+
+def _edited_part(
+    history: History, old: Outline, item: Item, version: Version, *, is_own: bool
+) -> Selection:
+    markdown = version.markdown
+    selection = markdown.new_since(old)
+    # A file with an update of ours in it holds the note's own text, with its old versions.
+    has_our_update = any(
+        UPDATED_LINE.fullmatch(text) and text in history.text
+        for text in map(markdown.text_of, selection)
+    )
+    if has_our_update or not is_own:  # a copy may only be older, so nothing is written again
+        return markdown.not_among(history.written_keys(version.text))
+    return _real_edits(markdown, selection, history) if item.raw_entry else selection
+
+
+def _withheld_headings(history: History) -> set[bytes]:
+    """Those that only cancelled jobs have."""
+    if not history.jobs_in(State.CANCELLED) or history.is_forgotten:
+        return set()
+    cancelled = Markdown(history.text_where(is_cancelled=True)).blocks
+    written = Markdown(history.text_where(is_cancelled=False)).outline().keys()
+    return {block.key for block in cancelled if block.kind == "heading"} - written
+
+
+def _real_edits(markdown: Markdown, selection: Selection, history: History) -> Selection:
+    """Of a feed's entry: not its byline, nor what differs only in tokens, counts or marks."""
+    written = _letters(history.text)
+    lines = {_letters(line) for line in history.text.split("\n")}
+
+    def is_edit(text: str) -> bool:
+        letters = _letters(text)
+        is_there = letters in lines or (len(letters) >= _TELLING_LETTERS and letters in written)
+        is_change_back = text in history.text
+        return not _BYLINE.fullmatch(text) and (is_change_back or not is_there)
+
+    return {block: new for block, new in selection.items() if is_edit(markdown.text_of(block))}
+
+
+def _letters(markdown: str) -> str:
+    return "".join(filter(str.isalnum, steady_text(markdown)))
 
 
 def _fields(version: Version) -> str:

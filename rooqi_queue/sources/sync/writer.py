@@ -6,6 +6,7 @@ from datetime import datetime
 from hashlib import blake2b
 from itertools import count
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from rooqi_queue.config.sources import SourceSettings
@@ -13,26 +14,36 @@ from rooqi_queue.core.jobs import Append, Note, Origin, Provenance
 from rooqi_queue.core.messages import msg
 from rooqi_queue.core.questions import Question
 from rooqi_queue.core.states import State
+from rooqi_queue.journal.queries import sync_items
 from rooqi_queue.journal.queries.recorded import is_given_up
+from rooqi_queue.journal.queries.sync_items import Record, SyncStep
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes import holds, sync
-from rooqi_queue.journal.writes.sync import Record, SyncStep
 from rooqi_queue.queueing.intake import Intake
 from rooqi_queue.results.jobs import Receipt
 from rooqi_queue.results.sources import IngestReport
 from rooqi_queue.sources.places import Places
-from rooqi_queue.sources.sync import comparing, format_0001
+from rooqi_queue.sources.sync import format_0001, questions
 from rooqi_queue.sources.sync.arrivals import Arrival
 from rooqi_queue.sources.sync.collecting import attached_note, running_key
 from rooqi_queue.sources.sync.evidence import shown_name
 from rooqi_queue.sources.sync.identity import Match
 from rooqi_queue.sources.sync.memory import History, encode
-from rooqi_queue.sources.sync.updates import Synced, Write, write_whole
+from rooqi_queue.sources.sync.updates import Write, write_changes, write_whole
+from rooqi_queue.sources.sync.versions import Synced
 from rooqi_queue.sources.titles import choose_title
 
 
+class Hold(Struct, frozen=True):
+    """Why a job waits for a person, if it does."""
+
+    by_choice: bool
+    question: Question | None = None
+    rival: int | None = None  # the item that the question names
+
+
 class Writer:
-    """`origin` is what the jobs call their source."""
+    """`origin` is what the jobs call their source. No other may add items while it exists."""
 
     def __init__(
         self,
@@ -41,6 +52,7 @@ class Writer:
         source: SourceSettings,
         origin: str,
         report: IngestReport,
+        last_item: int,
     ) -> None:
         self._journal, self._provenance, self._source = journal, provenance, source
         self._origin, self._report = origin, report
@@ -48,16 +60,14 @@ class Writer:
         self._new_steps: list[SyncStep] = []
         self._new_questions: list[tuple[int, Question]] = []
         self._unflushed: set[int] = set()
-        self._had_items: bool | None = None  # before this scan, which meets each key only once
+        self._last_item, self._had_items = last_item, last_item > 0
+        self._job_options = source.job_options
         self.written = 0  # items that got a job
 
     @contextmanager
     def committing(self) -> Iterator[None]:
         with self._journal.writing():
             self._intake = Intake(self._journal, self._provenance)
-            self._last_item = sync.last_item(self._journal)
-            if self._had_items is None:
-                self._had_items = self._last_item > 0
             self._running_note = ""
             yield
             self._flush()
@@ -83,15 +93,12 @@ class Writer:
 
     def add(self, new: Arrival, rival: Match | None = None) -> Record:
         """A new note. It is held if it may be the note of its `rival`."""
-        question = self._question_about(new, rival)
-        if new.item.is_conflict_copy and not question:
+        hold = self._hold(new, rival, by_choice=self._source.hold)
+        if new.item.is_conflict_copy and not hold.question:
             seen = msg("“{new}” is a conflict copy of a note that is gone.", new=new.item.place)
-            question = Question("conflict", seen)
+            hold = Hold(hold.by_choice, Question("conflict", seen))
         record = self._new_record(new)
-        write = write_whole(
-            record.id_seed, new.item, new.version, collects=bool(self._source.collect)
-        )
-        after = self._enqueue(new, record, None, write, question, rival, is_held=self._source.hold)
+        after = self._enqueue(new, record, None, self._whole(new, record.id_seed), hold)
         self._new_records.append((record, encode(after)))
         self._report.new += 1
         return record
@@ -114,7 +121,7 @@ class Writer:
             record.stamp, new.item
         )
         is_behind = False
-        if is_same and history.synced and history.synced.paragraphs is not None:
+        if is_same and history.is_of_0001:
             self._carry_over(new, history)
             change = "unchanged"
         elif history.is_kept_out:
@@ -123,8 +130,7 @@ class Writer:
         else:
             change = self._write(new, record, history, is_same=is_same and not record.is_behind)
         setattr(self._report, change, getattr(self._report, change) + 1)
-        is_of_0001 = history.synced and history.synced.paragraphs is not None
-        if not (is_behind and is_of_0001):  # whose digest and stamp still stand for what is synced
+        if not (is_behind and history.is_of_0001):  # its digest and stamp stand for what is synced
             record.title, record.digest, record.traits = new.title, new.digest, new.stored_traits
             record.stamp = new.stamp
         if is_behind:
@@ -146,35 +152,31 @@ class Writer:
         return f"{self._local(changed_at):%Y-%m-%d}"
 
     def _write(self, new: Arrival, record: Record, history: History, *, is_same: bool) -> str:
-        steps, is_held, rival = history.replaceable_steps(), self._source.hold, None
+        """Queue what the note lacks, in place of any job that waits. Returns what to count."""
+        steps, hold = history.replaceable_steps(), Hold(self._source.hold)
         if is_same and not self._is_outdated(new, record, steps):
             return "unchanged"
-        unanswered = None
         if steps:
-            held = {step.job_id for step, state in history.steps if state is State.HELD}
-            is_held |= any(step.is_held_by_choice and step.job_id in held for step in steps)
-            rival = self._earlier_rival(new, steps[-1])
-            asked = holds.question_of(self._journal, steps[-1].job_id)
-            if asked and asked.kind in ("conflict", "restored", "saved") and not rival:
-                unanswered = Question(asked.kind, asked.seen)
+            hold = self._inherited_hold(new, history, steps)
             self._flush()
             history = history.withdraw(steps)
-        before, source = history.synced, self._source
-        if before is None:
-            id_seed = sync.record_of(self._journal, record.owner).id_seed
-            write = write_whole(id_seed, new.item, new.version, collects=bool(source.collect))
-            question = self._question_about(new, rival) or unanswered
+        if (before := history.synced) is None:
+            write = self._whole(new, sync_items.record_of(self._journal, record.owner).id_seed)
         else:
             is_own = (before.writer or record.owner) == record.id
-            write = comparing.update_for(history, new, source, self.day(new), is_own=is_own)
-            question = comparing.about_cancelled(history, write) if write.text else None
+            write = write_changes(history, new, self._source, self.day(new), is_own=is_own)
+            hold = replace(
+                hold, question=questions.about_cancelled(history, write) or hold.question
+            )
         after = write.after
         if write.text or write.is_whole:
-            done = [step.job_id for step, state in history.steps if state is State.DONE]
-            sync.drop_steps(self._journal, done)
-            after = self._enqueue(new, record, before, write, question, rival, is_held=is_held)
+            sync.drop_steps(self._journal, history.jobs_in(State.DONE))
+            after = self._enqueue(new, record, before, write, hold)
         history.save(replace(after, writer=record.original_id and record.id))
         return "replaced" if steps else write.change
+
+    def _whole(self, new: Arrival, id_seed: bytes) -> Write:
+        return write_whole(id_seed, new.item, new.version, collects=bool(self._source.collect))
 
     def _is_outdated(self, new: Arrival, record: Record, steps: list[SyncStep]) -> bool:
         """Whether the job that waits for this very text has an old title or an old doubt."""
@@ -183,22 +185,29 @@ class Writer:
             return True
         return bool(steps) and steps[-1].before == b"" and new.title != record.title
 
-    def _earlier_rival(self, new: Arrival, step: SyncStep) -> Match | None:
-        """A question that has not been answered follows the file, unless it is a copy no more."""
-        if not (step.rival_id and (question := holds.question_of(self._journal, step.job_id))):
-            return None
-        rival = sync.record_of(self._journal, step.rival_id)
-        is_moot = question.kind == "copy" and (new.digest, new.title) != (rival.digest, rival.title)
-        return None if is_moot else Match(rival, question.kind)
+    def _inherited_hold(self, new: Arrival, history: History, steps: list[SyncStep]) -> Hold:
+        """A hold, or a question that has not been answered, passes to the job that replaces."""
+        held, first = history.jobs_in(State.HELD), steps[-1]
+        is_chosen = any(step.is_held_by_choice and step.job_id in held for step in steps)
+        hold = Hold(self._source.hold or is_chosen)
+        if (asked := holds.question_of(self._journal, first.job_id)) is None:
+            return hold
+        if first.rival_id:
+            rival = sync_items.record_of(self._journal, first.rival_id)
+            if asked.kind != "copy" or (new.digest, new.title) == (rival.digest, rival.title):
+                return self._hold(new, Match(rival, asked.kind), by_choice=hold.by_choice)
+        elif asked.kind in ("conflict", "restored", "saved"):  # no scan would ask these again
+            return Hold(hold.by_choice, Question(asked.kind, asked.seen))
+        return hold
 
-    def _question_about(self, new: Arrival, rival: Match | None) -> Question | None:
+    def _hold(self, new: Arrival, rival: Match | None, *, by_choice: bool) -> Hold:
         if not (rival and rival.question):
-            return None
-        history = self.history(rival.record)
-        name = shown_name(self._journal, rival.record)
-        return comparing.about_rival(
+            return Hold(by_choice)
+        history, name = self.history(rival.record), shown_name(self._journal, rival.record)
+        asked = questions.about_rival(
             rival.question, new, history, name, self._source, self.day(new)
         )
+        return Hold(by_choice, asked, rival.record.id)
 
     def _carry_over(self, new: Arrival, history: History) -> None:
         """Remember an unchanged item of format 0001 as it reads today."""
@@ -215,47 +224,34 @@ class Writer:
 
     def _new_record(self, new: Arrival) -> Record:
         # An item that was renamed keeps its id_seed, so the next one at that key needs another.
-        id_seeds = (_id_seed(new.key, generation) for generation in count())
-        id_seed = next(id_seeds)
-        while self._had_items and sync.has_id_seed(self._journal, id_seed):
-            id_seed = next(id_seeds)
-        self._last_item += 1
-        self._unflushed.add(self._last_item)
+        for generation in count():
+            id_seed = blake2b(b"%b%d" % (new.key, generation), digest_size=16).digest()
+            if not (self._had_items and sync_items.has_id_seed(self._journal, id_seed)):
+                break
+        item = self._last_item = self._last_item + 1
+        self._unflushed.add(item)
         return Record(
-            self._last_item,
-            new.key,
-            id_seed,
-            new.stamp,
-            None,
-            new.title,
-            new.digest,
-            new.stored_traits,
+            item, new.key, id_seed, new.stamp, None, new.title, new.digest, new.stored_traits
         )
 
     def _enqueue(
-        self,
-        new: Arrival,
-        record: Record,
-        before: Synced | None,
-        write: Write,
-        question: Question | None,
-        rival: Match | None,
-        *,
-        is_held: bool,
+        self, new: Arrival, record: Record, before: Synced | None, write: Write, hold: Hold
     ) -> Synced:
-        question = _with_doubt(question, new)
-        source, after, hold = self._source, write.after, is_held or question is not None
+        question, after = questions.with_doubt(hold.question, new.item.doubt), write.after
+        is_held = hold.by_choice or question is not None
         identity = f"sync {(before.chain if before else record.id_seed).hex()}"
         origin = Origin(self._origin, new.place, identity, record.owner)
         job: Note | Append
         if write.is_whole and not after.is_collected:
-            job = Note(new.item.title, write.text, hold=hold, **source.job_options)
+            job = Note(new.item.title, write.text, hold=is_held, **self._job_options)
         else:
             document = self._running() if after.is_collected else after.document
-            job = Append(document, write.text, hold=hold, **source.job_options)
+            job = Append(document, write.text, hold=is_held, **self._job_options)
         receipt = self._intake.add(job, origin)
-        undo, rival_id = encode(before) if before else b"", rival and rival.record.id
-        step = SyncStep(receipt.id, record.owner, undo, int(write.is_whole), int(is_held), rival_id)
+        undo = encode(before) if before else b""
+        step = SyncStep(
+            receipt.id, record.owner, undo, int(write.is_whole), int(hold.by_choice), hold.rival
+        )
         self._new_steps.append(step)
         self._unflushed.add(record.owner)
         if question:
@@ -275,7 +271,7 @@ class Writer:
         self._running_note = attached_note(journal, title) or ""
         if not self._running_note:
             key = running_key(journal, Places(journal.namespace).part(title))
-            note = Note(title, key=key, hold=source.hold, **source.job_options)
+            note = Note(title, key=key, hold=source.hold, **self._job_options)
             receipt = self._intake.add(note, Origin(self._origin))
             self._count(receipt)
             self._running_note = receipt.document
@@ -293,15 +289,3 @@ class Writer:
         from rooqi_queue.core.schedule import parse_zone
 
         return datetime.fromtimestamp(at, parse_zone(self._source.timezone))
-
-
-def _id_seed(key: bytes, generation: int) -> bytes:
-    return blake2b(b"%b%d" % (key, generation), digest_size=16).digest()
-
-
-def _with_doubt(question: Question | None, new: Arrival) -> Question | None:
-    if (doubt := new.item.doubt) is None:
-        return question
-    if question is None:
-        return Question(doubt.kind, doubt.seen)
-    return replace(question, seen=msg("{first} {second}", first=question.seen, second=doubt.seen))
