@@ -84,7 +84,7 @@ def recreate(journal: Journal, name: int | str) -> Replayed:
         jobs = add_jobs(ledger, list(_with_new_ids(journal, requests, rows)))
         ledger.close()
         reasons = ReadbackReason.REPLAY | ReadbackReason.RESTORED | ReadbackReason.UNLISTED
-        set_readback_reasons(journal, [document.id], on=reasons)
+        set_readback_reasons(journal, [document.id], on=reasons | ReadbackReason.RECREATED)
     return Replayed(jobs, 1, len(requests), forgotten=len(done) - len(anew))
 
 

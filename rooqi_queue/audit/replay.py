@@ -112,7 +112,7 @@ def queue_replay(journal: Journal, choice: Choice) -> Replayed:
         journal,
         touched,
         on=ReadbackReason.REPLAY | ReadbackReason.UNSEEN,
-        off=ReadbackReason.UNLISTED,
+        off=ReadbackReason.UNLISTED | ReadbackReason.RECREATED,
     )
     replayed.documents = len(touched)
     return replayed

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Set
 from threading import Event
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from msgspec import Struct
 
@@ -16,7 +16,6 @@ class Call(Struct, frozen=True):
     id: str
     args: list[str]
     stdin: bytes = b""
-    tools: Any = None
 
 
 class Connection(ABC):

@@ -36,6 +36,10 @@ class McpCall(Call, frozen=True):
     tools: Toolset | None = None  # what may be called for it
 
 
+def tools_for(call: Call) -> Toolset | None:
+    return call.tools if isinstance(call, McpCall) else None
+
+
 class ToolCall(NamedTuple):
     method: str
     fields: Json
@@ -151,7 +155,7 @@ class McpConnection(Connection):
         self._is_closed = True
 
     def send(self, call: Call, stop: Event) -> Transcript:
-        toolset = call.tools
+        toolset = tools_for(call)
         self._session = session = self._session or self._start(call.id)
         self._lines, self._remarks, self._calls = [], [], 0
         started = session.now()

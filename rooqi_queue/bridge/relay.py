@@ -15,7 +15,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from rooqi_queue.bridge.base import Bridge, Call, Connection
-from rooqi_queue.bridge.mcp import McpCall
+from rooqi_queue.bridge.mcp import McpCall, tools_for
 from rooqi_queue.bridge.mcp_tools import Toolset
 from rooqi_queue.config.service import check_token
 from rooqi_queue.core.errors import BridgeError, InputError, OutOfReach
@@ -96,7 +96,7 @@ class RelayBridge(Bridge):
 
     def run(self, call: Call, stop: Event, connection: str | None = None) -> Transcript:
         order = msgspec.json.encode(
-            Order(call.args, call.stdin, self._deadline, connection, call.tools)
+            Order(call.args, call.stdin, self._deadline, connection, tools_for(call))
         )
         path = f"/v1/calls/{call.id}"
         try:

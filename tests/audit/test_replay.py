@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from rooqi_queue import Annotation, Append, InputError, Note, Queue, StateError
+from rooqi_queue.journal.writes.restore import mark_restored
 from rooqi_queue.results.filters import Filter
 from rooqi_queue.simulator import Faults, Library, Simulator, sample_annotation
 from tests.simulations.recoveries import copy_of
@@ -226,3 +227,40 @@ def test_command_files_leave_out_an_append_that_its_version_could_double(simulat
             queue.bridge.simulator.run(["run"], json.dumps([request]).encode(), Faults())
     assert queue.bridge.notes() == [("Log", "A line.\n"), ("Sound", "text")]
     assert (written.requests, written.unsafe) == (2, 1)
+
+
+@pytest.mark.parametrize("case", ["whole note", "that job", "a note made by hand", "restored"])
+def test_a_deleted_ending_is_asked_about_where_versions_are_hashes(simulated, case):
+    queue, kept = simulated(versions="hash"), "This stays in the note.\n"
+    library = queue.bridge.library
+    if case == "a note made by hand":
+        note = library.add_note("Note", kept)
+    else:
+        note = queue.enqueue(Note("Note", kept)).document
+        queue.drain()
+    job = queue.enqueue(Append(note, "Deleted on purpose.\n")).id
+    queue.drain()
+    library.set_text(note, kept)
+    library.forget_ids()
+    if case == "restored":
+        mark_restored(queue.journal, "restored")
+    queue.replay(note if case == "whole note" else job)
+    (blocked,) = queue.drain().newly_blocked
+    assert library.note(note).text == kept and "on purpose" in queue.job(blocked).reason
+    queue.resolve(blocked, present=False)
+    assert queue.drain().ok and library.note(note).text == kept + "Deleted on purpose.\n"
+
+
+def test_a_note_that_is_filled_again_is_no_sign_that_ids_are_remembered(simulated):
+    queue, kept = simulated(versions="hash"), "This stays in the note.\n"
+    library = queue.bridge.library
+    lost, edited = queue.enqueue_many([Note("Lost", "text"), Note("Edited", kept)])
+    queue.drain()
+    queue.enqueue(Append(edited.document, "Deleted on purpose.\n"))
+    queue.drain()
+    library.set_text(lost.document, "")
+    library.set_text(edited.document, kept)
+    library.forget_ids()
+    queue.replay(everything=True)
+    assert queue.drain().jobs["blocked"] == 1
+    assert queue.bridge.notes() == [("Edited", kept), ("Lost", "text")]

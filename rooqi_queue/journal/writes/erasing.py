@@ -146,7 +146,8 @@ def erase_texts(journal: Journal, numbers: list[int]) -> None:
 
 def set_output(journal: Journal, batch: int, stdout: bytes, stderr: bytes) -> None:
     journal.run(_SET_OUTPUT, row=batch, new_stdout=stdout, new_stderr=stderr)
-    journal.record("redacted", rows={"output": (batch, batch)}, batch=batch)
+    output = journal.evidence("output", batch, batch)
+    journal.record("redacted", attests={"output": output}, batch=batch)
 
 
 def set_labels(journal: Journal, labels: dict[int, tuple[str | None, str | None]]) -> None:
@@ -158,7 +159,8 @@ def set_labels(journal: Journal, labels: dict[int, tuple[str | None, str | None]
                 key, source = labels[job]
                 journal.run(_SET_LABELS, row=job, new_key=key, new_source=source)
             if was_true:
-                journal.record("redacted", rows={"jobs": (row.first, row.last)})
+                relabelled = journal.evidence("jobs", row.first, row.last)
+                journal.record("redacted", attests={"jobs": relabelled})
 
 
 @contextmanager
