@@ -11,7 +11,7 @@ from rooqi_queue.core.errors import InputError, OutOfOrderError, StateError
 from rooqi_queue.core.messages import Message, msg
 from rooqi_queue.core.protocol import WRITES
 from rooqi_queue.core.states import WAITING, State
-from rooqi_queue.journal.queries import source_jobs
+from rooqi_queue.journal.queries import source_jobs, sync_items
 from rooqi_queue.journal.queries.job_records import jobs_in_state, states_of
 from rooqi_queue.journal.queries.operations import (
     creation_of,
@@ -24,7 +24,7 @@ from rooqi_queue.journal.queries.operations import (
 )
 from rooqi_queue.journal.queries.review import jobs_asking
 from rooqi_queue.journal.store import Journal
-from rooqi_queue.journal.writes import holds, sync
+from rooqi_queue.journal.writes import holds
 from rooqi_queue.queueing import steering
 from rooqi_queue.queueing.resolve_id import find_jobs
 from rooqi_queue.results.jobs import Cancelled
@@ -92,7 +92,7 @@ def _obstacle(journal: Journal, job: int) -> Message | None:
     """Why a cancelled job cannot come back."""
     first = operations_of(journal, job)[0]
     create = creation_of(journal, first.document_id)
-    if item_of(journal, job) is not None and sync.step_of(journal, job) is None:
+    if item_of(journal, job) is not None and sync_items.step_of(journal, job) is None:
         return msg("A later job from its source has taken the place of job {job}.", job=job)
     if first.replay_of:
         return msg(

@@ -399,7 +399,7 @@ class Queue:
         while paused; it is cleared when seen. Raises StateError if another `work` is running.
         """
         from rooqi_queue.audit.backups import Rotation
-        from rooqi_queue.sources.scheduled import scheduler_for
+        from rooqi_queue.sources.scheduler import Scheduler
         from rooqi_queue.worker.notifications import Notifier
         from rooqi_queue.worker.unattended import keep_sending, sole_worker
         from rooqi_queue.worker.worker import Worker
@@ -413,7 +413,7 @@ class Queue:
             rotation.back_up_if_due()
             return self.index(0.2) > 0  # a little at a time, so that a new job is not kept waiting
 
-        with sole_worker(journal), scheduler_for(journal, config, notify).running():
+        with sole_worker(journal), Scheduler(journal, config, notify).running():
             keep_sending(journal, worker, stop, wake, tidy)
 
     def worker_status(self) -> WorkerStatus:

@@ -7,7 +7,7 @@ import pytest
 
 from rooqi_queue import Config, Note, Queue
 from rooqi_queue.journal.store import Journal
-from rooqi_queue.sources.scheduled import scheduler_for
+from rooqi_queue.sources.scheduler import Scheduler
 from rooqi_queue.worker.worker import Worker
 from tests.simulated import SimulatedBridge
 from tests.sources.conftest import site  # noqa: F401
@@ -49,7 +49,7 @@ class Desk:
         self.worker = Worker(
             self.queue.runner(), self.config.worker, self.notify, Event(), self.wake
         )
-        self.scheduler = scheduler_for(journal, self.config, self.notify)
+        self.scheduler = Scheduler(journal, self.config, self.notify)
 
     def notify(self, event, message):
         self.notices.append((event, message))
