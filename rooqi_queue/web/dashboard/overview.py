@@ -30,13 +30,12 @@ router = APIRouter(route_class=PageRoute)
 @router.get("/")
 def overview(screen: TheScreen, period: Period = "week") -> Response:
     queue = screen.queue
-    status, latest = queue.status(), queue.jobs(limit=_LATEST_SHOWN)
+    latest = queue.jobs(limit=_LATEST_SHOWN)
     return screen.page(
         "overview",
         [job.id for job in latest],
-        status=status,
+        plan=queue.plan(1),
         worker=queue.worker_status(),
-        coming=queue.plan(1).batches if status.requests else [],
         questions=sum(queue.questions().values()),
         stuck=queue.jobs(State.BLOCKED, limit=_STUCK_SHOWN),
         chart=chart_of(queue, period, screen.wording.now),
