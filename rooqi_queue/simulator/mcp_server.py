@@ -1,6 +1,8 @@
 """`rooqi-sim mcp`: an `McpSession` on stdio, through the official SDK."""
 
 import asyncio
+import os
+import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,9 +19,18 @@ from .mcp_session import McpError, McpSession
 from .terminal import suffer
 
 
-class _Output(anyio.AsyncFile[str]):
-    """The SDK's own takes two trips to a thread for each line, which cost more than the call."""
+# The SDK's own streams go to a thread three times in each call, which costs more than the call.
+async def _input() -> Any:
+    """The lines of a client's pipe. For a file or a terminal, None leaves it to the SDK."""
+    if not stat.S_ISFIFO(os.fstat(sys.stdin.fileno()).st_mode):
+        return None
+    lines = asyncio.StreamReader(limit=sys.maxsize)
+    protocol = asyncio.StreamReaderProtocol(lines)
+    await asyncio.get_running_loop().connect_read_pipe(lambda: protocol, sys.stdin)
+    return (line.decode(errors="replace") async for line in lines)
 
+
+class _Output(anyio.AsyncFile[str]):
     async def write(self, line: Any) -> int:
         return sys.stdout.buffer.write(line.encode())
 
@@ -51,7 +62,7 @@ def serve(connection: Connection) -> int:
     server = Server("rooqi-sim", on_list_tools=list_tools, on_call_tool=call_tool)
 
     async def over_stdio() -> None:
-        async with stdio_server(stdout=_Output(sys.stdout)) as (incoming, outgoing):
+        async with stdio_server(await _input(), _Output(sys.stdout)) as (incoming, outgoing):
             if revision == "latest":
                 await server.run(incoming, outgoing, server.create_initialization_options())
             else:  # `serve_loop` speaks only the revisions that begin with a handshake.
