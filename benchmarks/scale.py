@@ -3,11 +3,13 @@
 import random
 from collections.abc import Callable, Iterator
 from functools import partial
+from operator import methodcaller
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 import httpx
+from msgspec.structs import asdict
 
 from benchmarks.commands import TOKEN, Installation
 from benchmarks.report import cell, median_ms, print_table, seconds
@@ -44,11 +46,34 @@ def _batch_costs(scratch: Path, large: Queue) -> tuple[float, float]:
     return small_ms, large_ms
 
 
+def _searches(queue: Queue) -> dict[str, tuple[str, dict[str, Any]]]:
+    """The hard ones find little or nothing, though many notes have each piece of them."""
+    text = queue.show("note-250").text
+    hanzi = [character for character in text if character > "一"]
+    phrase = {"phrase": True}
+    times = [batch.started_at for batch in queue.batches(limit=40)]
+    early = queue.show("batch:9").started_at
+    return {
+        "a word in every note": ("Note", {}),
+        "a title": ("Note 250", {}),
+        "two Chinese characters": (hanzi[0] + hanzi[1], {}),
+        "two that are seldom together": (hanzi[0] + hanzi[5], {}),
+        "two rare letters": ("qx", {}),
+        "a rare word of common letters": ("eeeeee", {}),
+        "eight short words": ("ee tt aa oo ii nn ss hh", {}),
+        "Markdown's marks": ("**", {}),
+        "a phrase of common letters": ("ee ee ee ee", phrase),
+        "a phrase of a word in every note": ("note note", phrase),
+        "a long phrase, wrong at its end": (f"{text[:300]}e", phrase),
+        "a common word, lately": ("Note", {"where": Filter(since=times[-1])}),
+        "a common word, long ago": ("Note", {"where": Filter(until=early)}),
+        "a common word, by a rare model": ("Note", {"where": Filter(model="rare")}),
+    }
+
+
 def _features(queue: Queue, folder: Path) -> Iterator[tuple[str, list[Any], Callable[[Any], Any]]]:
     """Each one's name, its command line, and its call on a Queue or a Client."""
     job = queue.job("note-250")
-    text = queue.show(job.id).text
-    word = next(text[at : at + 2] for at in range(len(text)) if text[at : at + 2] > "一一")
     yield "status", ["status"], lambda api: api.status()
     yield "jobs", ["jobs"], lambda api: api.jobs()
     yield "show a job", ["show", job.key], lambda api: api.show(job.key)
@@ -56,12 +81,11 @@ def _features(queue: Queue, folder: Path) -> Iterator[tuple[str, list[Any], Call
     yield "a page of log", ["log"], lambda api: api.log()
     own = Filter(document=job.document)
     yield "log of a document", ["log", "--document", job.document], lambda api: api.log(own)
-    yield "search, two Chinese characters", ["search", word], lambda api: api.search(word)
-    yield "search, two rare letters", ["search", "qx"], lambda api: api.search("qx")
-    absent = "ee ee ee ee"  # no note has it, but many have each run of three in it
-    phrase = ["search", "--phrase", absent]
-    yield "search, a phrase of common letters", phrase, lambda api: api.search(absent, phrase=True)
-    yield "search, a title", ["search", "Note 250"], lambda api: api.search("Note 250")
+    for name, (query, options) in _searches(queue).items():
+        where, phrase = options.get("where", Filter()), options.get("phrase", False)
+        flags = [f"--{field}={value}" for field, value in asdict(where).items() if value]
+        arguments = ["search", *flags, *["--phrase"] * phrase, query]
+        yield f"search, {name}", arguments, methodcaller("search", query, **options)
     (lines := folder / "jobs.jsonl").write_text('{"kind":"note","title":"T","text":"x"}\n' * 1000)
     yield "submit 1,000 jobs", ["submit", lines], lambda api: api.submit(lines)
     yield "plan a drain", ["drain", "--dry-run"], lambda api: api.plan()
@@ -85,6 +109,7 @@ def _interfaces(site: Installation) -> dict[str, list[float | str]]:
             f"/documents/{document}",
             "/batches/7",
             "/search?q=Note",
+            "/search?q=eeeeee",
         ]
         with site.serving() as (address, link), httpx.Client(base_url=address) as browser:
             browser.get(link)
