@@ -3,14 +3,14 @@
 from collections import defaultdict
 from typing import Final
 
-from rooqi_queue.audit.transcripts import load_transcript
+from rooqi_queue.audit import log
 from rooqi_queue.core.dialect import envelopes
 from rooqi_queue.core.dialect.replies import Outcome
 from rooqi_queue.core.errors import AmbiguousError, NotFoundError
 from rooqi_queue.core.ids import request_place
 from rooqi_queue.core.protocol import WRITES
 from rooqi_queue.core.states import WAITING
-from rooqi_queue.journal.queries import browsing, forecast, log
+from rooqi_queue.journal.queries import browsing, forecast
 from rooqi_queue.journal.queries.job_records import moment
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes.batches import find_open_batch
@@ -58,12 +58,7 @@ def trail(journal: Journal, job: int | str, page: int | None) -> Trail:
         page = min(page or pages, pages)
         end = len(timeline) - (pages - page) * ENTRIES_IN_A_PAGE
         entries = timeline[max(end - ENTRIES_IN_A_PAGE, 0) : end]
-        attempts = {
-            attempt.request_id: attempt
-            for number in {entry.batch for entry in entries if entry.batch and entry.request_id}
-            for attempt in load_transcript(journal, number).attempts
-            if attempt.request_id
-        }
+        attempts = {str(sent.request_id): sent for sent in log.attempts_of(journal, entries)}
     return Trail(entries, attempts, page, pages, _first_batch_of_a_repeat(timeline))
 
 

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterator
 from itertools import chain, groupby
-from operator import itemgetter
+from operator import attrgetter
 from threading import Event
-from typing import Final
+from typing import Any, Final
 
 from rooqi_queue.audit.transcripts import load_transcript
 from rooqi_queue.core.errors import InputError
+from rooqi_queue.core.protocol import decode_json
 from rooqi_queue.journal.queries import log
+from rooqi_queue.journal.queries.job_records import load_jobs, moment
 from rooqi_queue.journal.queries.log import END, START, Position
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes.batches import last_batch
@@ -19,6 +21,7 @@ from rooqi_queue.results.history import Attempt, LogEntry, LogPage
 
 _POLL_SECONDS: Final = 0.25
 _ROWS_AT_ONCE: Final = 5_000
+_ROW_NUMBERS: Final = ("batch", "operation", "item", "sealed_through")  # no details for a person
 
 
 def _cursor(position: Position) -> str:
@@ -29,6 +32,38 @@ def _position(cursor: str) -> Position:
     if not re.fullmatch(r"[0-9]{1,18}(\.[0-9]{1,18}){2}", cursor):
         raise InputError(f"{cursor!r:.60} is not a cursor that a page of the log gave.")
     return Position(*map(int, cursor.split(".")))
+
+
+def _entries(journal: Journal, rows: list[Any]) -> list[LogEntry]:
+    records = load_jobs(journal, {row.job for row in rows if row.job})
+    entries = []
+    for row in rows:
+        job = records.get(row.job)
+        document = job.document if job else row.document
+        entry = LogEntry(at=moment(row.at), event=row.kind, job=job, document=document)
+        if row.batch:
+            entry.event, entry.batch, entry.method = "sent", row.batch, row.method
+            entry.outcome, entry.request_id = row.outcome, row.request_id
+            entry.operation_id, entry.sent_at = row.operation_id, moment(row.started_at)
+        elif row.kind == "enqueued":
+            entry.event = "queued"
+        elif row.kind == "set":
+            entry.event = "paused" if decode_json(row.data)["value"] else "resumed"
+        else:
+            data = decode_json(row.data)
+            entry.batch = data.get("batch")
+            entry.details = {
+                name: value
+                for name, value in data.items()
+                if not isinstance(value, dict | list) and name not in _ROW_NUMBERS
+            }
+        entries.append(entry)
+    return entries
+
+
+def timeline(journal: Journal, jobs: list[int]) -> list[LogEntry]:
+    """All that happened to these jobs, oldest first."""
+    return _entries(journal, log.rows_of_jobs(journal, jobs))
 
 
 def read_log(
@@ -43,13 +78,13 @@ def read_log(
             rows = log.rows_between(
                 journal, where, _position(after), END, limit, with_open_batch=False
             )
-            newer = log.position_of(rows[-1]) if len(rows) == limit else newest
-            return LogPage(log.to_entries(journal, rows), None, _cursor(newer))
+            newer = Position.of(rows[-1]) if len(rows) == limit else newest
+            return LogPage(_entries(journal, rows), None, _cursor(newer))
         high = END if before is None else _position(before)
         rows = log.rows_between(journal, where, START, high, limit + 1, backwards=True)
-        older = _cursor(log.position_of(rows[limit - 1])) if len(rows) > limit else None
-        newer = newest if before is None or not rows else log.position_of(rows[0])
-        return LogPage(log.to_entries(journal, rows[:limit]), older, _cursor(newer))
+        older = _cursor(Position.of(rows[limit - 1])) if len(rows) > limit else None
+        newer = newest if before is None or not rows else Position.of(rows[0])
+        return LogPage(_entries(journal, rows[:limit]), older, _cursor(newer))
 
 
 def follow(journal: Journal, where: Filter, cursor: str, stop: Event) -> Iterator[LogEntry]:
@@ -65,29 +100,40 @@ def follow(journal: Journal, where: Filter, cursor: str, stop: Event) -> Iterato
         yield from page.entries
 
 
+def attempts_of(journal: Journal, entries: list[LogEntry]) -> list[Attempt]:
+    """Those that the entries tell of."""
+    sent = [entry for entry in entries if entry.request_id and entry.job]
+    wanted = {(entry.request_id, entry.job and entry.job.id) for entry in sent}
+    return [
+        attempt
+        for number in sorted({entry.batch for entry in sent if entry.batch})
+        for attempt in load_transcript(journal, number).attempts
+        if (attempt.request_id, attempt.job) in wanted
+    ]
+
+
 def each_attempt(journal: Journal, where: Filter) -> Iterator[Attempt]:
     """Oldest first. No transaction is open while the caller has its turn."""
     with journal.reading():  # at once, so that a bad filter is refused before any output
-        where = resolve_filter(journal, where)
-        last, rows = last_batch(journal), log.rows_between(journal, where, START, END, 1)
-
-    def sent() -> Iterator[tuple[int, int | None]]:
-        page = rows
-        while page:
-            yield from ((row.batch, row.job) for row in page if row.batch and row.batch <= last)
-            with journal.reading():
-                after = log.position_of(page[-1])
-                page = log.rows_between(journal, where, after, END, _ROWS_AT_ONCE)
+        where, last = resolve_filter(journal, where), last_batch(journal)
 
     def attempts_in(number: int) -> list[Attempt]:
         with journal.reading():
             return load_transcript(journal, number).attempts
 
-    def attempts() -> Iterator[Attempt]:
-        for number, pairs in groupby(sent(), itemgetter(0)):
-            chosen = {job for _, job in pairs}
-            yield from (attempt for attempt in attempts_in(number) if attempt.job in chosen)
-
     if where == EVERYTHING:  # there is nothing for the log to choose
         return chain.from_iterable(map(attempts_in, range(1, last + 1)))
-    return attempts()
+    sent = (row for row in _each_row(journal, where) if row.batch and row.batch <= last)
+    chosen = ((n, {row.job for row in rows}) for n, rows in groupby(sent, attrgetter("batch")))
+    return (attempt for n, jobs in chosen for attempt in attempts_in(n) if attempt.job in jobs)
+
+
+def _each_row(journal: Journal, where: Filter) -> Iterator[Any]:
+    after = START
+    while True:
+        with journal.reading():
+            rows = log.rows_between(journal, where, after, END, _ROWS_AT_ONCE)
+        if not rows:
+            return
+        yield from rows
+        after = Position.of(rows[-1])

@@ -9,6 +9,7 @@ from itertools import groupby, islice
 from operator import attrgetter
 from typing import Any, Final, NamedTuple
 
+from rooqi_queue.audit.parts import parts_of_job
 from rooqi_queue.audit.search_tokens import query_for, tokens_of
 from rooqi_queue.core.dialect import envelopes
 from rooqi_queue.core.errors import InputError
@@ -17,7 +18,6 @@ from rooqi_queue.core.messages import msg
 from rooqi_queue.core.protocol import ANNOTATE, APPEND, CREATE, decode_json
 from rooqi_queue.journal.queries import search_index
 from rooqi_queue.journal.queries.job_records import load_job
-from rooqi_queue.journal.queries.parts import parts_of_job
 from rooqi_queue.journal.queries.search_index import LABELS, PARTIAL, label
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes.ledger import last_operation

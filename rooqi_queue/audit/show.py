@@ -3,23 +3,23 @@
 from datetime import datetime
 from typing import Final
 
+from rooqi_queue.audit import log
+from rooqi_queue.audit.parts import in_landing_order, load_parts, parts_of_job
 from rooqi_queue.audit.transcripts import load_transcript
 from rooqi_queue.core.dialect.replies import Outcome
 from rooqi_queue.core.errors import InputError
 from rooqi_queue.core.ids import request_place
 from rooqi_queue.core.protocol import ANNOTATE, APPEND, CREATE
-from rooqi_queue.journal.queries import job_records, log, parts
+from rooqi_queue.journal.queries import job_records, parts
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.queueing.resolve_id import document_named, resolve_id
 from rooqi_queue.results.history import (
     FORGOTTEN,
-    Attempt,
     BatchDetail,
     Detail,
     DocumentDetail,
     Excerpt,
     JobDetail,
-    LogEntry,
     OperationDetail,
     Part,
     RequestDetail,
@@ -39,32 +39,21 @@ def _text(chosen: list[Part], *, with_lead_ins: bool = False) -> str:
     )
 
 
-def _attempts(journal: Journal, timeline: list[LogEntry]) -> list[Attempt]:
-    sent = [entry for entry in timeline if entry.request_id]
-    wanted = {(entry.request_id, entry.job.id) for entry in sent if entry.job}
-    return [
-        attempt
-        for number in sorted({entry.batch for entry in sent if entry.batch})
-        for attempt in load_transcript(journal, number).attempts
-        if (attempt.request_id, attempt.job) in wanted
-    ]
-
-
 def _job(journal: Journal, number: int) -> JobDetail:
-    own, timeline = parts.parts_of_job(journal, number), log.timeline(journal, [number])
+    own, timeline = parts_of_job(journal, number), log.timeline(journal, [number])
     record = job_records.load_job(journal, number)
-    return JobDetail(record, _text(own), own, timeline, _attempts(journal, timeline))
+    return JobDetail(record, _text(own), own, timeline, log.attempts_of(journal, timeline))
 
 
 def _operation(journal: Journal, uuid: str) -> OperationDetail:
-    own = parts.parts_sent_as(journal, uuid)
+    own = load_parts(journal, journal.rows(parts.SENT_AS, uuid=uuid))  # alone, merged or replayed
     records = job_records.load_jobs(journal, {part.job for part in own})
     sent_as = {None, *(part.merged_as or part.operation_id for part in own)}
     timeline = [e for e in log.timeline(journal, [*records]) if e.operation_id in sent_as]
     once = list({part.operation_id: part for part in own}.values())
     text = _text(once, with_lead_ins=len(once) > 1)
     return OperationDetail(
-        uuid, [*records.values()], text, own, timeline, _attempts(journal, timeline)
+        uuid, [*records.values()], text, own, timeline, log.attempts_of(journal, timeline)
     )
 
 
@@ -92,15 +81,15 @@ def _batch(journal: Journal, number: int) -> BatchDetail:
 def excerpt(journal: Journal, subject: int | str, start: int, most: int) -> Excerpt:
     """A page of a job's parts or, for a UUID, of a document's in the order that they landed."""
     if isinstance(subject, int):
-        numbers = parts.numbers_of_job(journal, subject)
+        places = list(journal.rows(parts.OF_JOB, job=subject))
     else:
-        document_named(journal, subject)  # refuses one that the journal lacks
-        numbers = parts.numbers_in_landing_order(journal, parts.jobs_of_document(journal, subject))
-    positions = list(numbers.values())
+        uuid = document_named(journal, subject)
+        places = in_landing_order(journal, journal.column(parts.JOBS_OF_DOCUMENT, uuid=uuid))
+    positions = [place.position for place in places]
     at = positions.index(start) if start in positions else 0
     has_more = at + most < len(positions)
     return Excerpt(
-        parts.load_parts(journal, [*numbers][at : at + most]),
+        load_parts(journal, places[at : at + most]),
         positions[max(at - most, 0)] if at else None,
         positions[at + most] if has_more else None,
         positions[max(len(positions) - most, at + most)] if has_more else None,
@@ -111,11 +100,11 @@ def show_document(journal: Journal, uuid: str, at: datetime | None) -> DocumentD
     def by_then(time: datetime | None) -> bool:
         return time is not None and (at is None or time.timestamp() <= at.timestamp())
 
-    every = job_records.load_jobs(journal, parts.jobs_of_document(journal, uuid))
+    every = job_records.load_jobs(journal, journal.column(parts.JOBS_OF_DOCUMENT, uuid=uuid))
     records = {number: job for number, job in every.items() if by_then(job.created_at)}
     written: list[Part] = []
     unwritten: list[Part] = []
-    for part in parts.load_parts(journal, parts.numbers_in_landing_order(journal, [*records])):
+    for part in load_parts(journal, in_landing_order(journal, [*records])):
         (written if by_then(part.written_at) else unwritten).append(part)
     titles = [part.text for part in [*unwritten, *written] if part.method == CREATE]
     title = (titles[-1] or FORGOTTEN) if titles else None

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Any, cast
+from typing import Any
 
-from msgspec.structs import fields
+from msgspec.structs import asdict, fields
 from sqlalchemy import Select, bindparam, func, select
 
 from rooqi_queue.core.dialect import envelopes
 from rooqi_queue.core.dialect.replies import Outcome
 from rooqi_queue.core.ids import NIL
-from rooqi_queue.core.model import Operation, resting_state
+from rooqi_queue.core.model import RetryState, resting_state
 from rooqi_queue.core.protocol import WRITES, Envelope, to_json
 from rooqi_queue.core.settling.blocks import explain
 from rooqi_queue.core.states import State
@@ -44,58 +44,21 @@ def place_of_job() -> Any:
     return select(place.c.body).where(place.c.id == jobs.c.place_id).label("place")
 
 
-def _select_jobs() -> Select[Any]:
-    """Rows for `_to_record`: the fields of a JobRecord that have no default, in order."""
+@Statement
+def _records() -> Select[Any]:
+    """The fields of a JobRecord that have no default."""
     own = operations.alias()
     count = select(func.count()).where(own.c.job_id == jobs.c.id)
-    special = {
-        "document": documents.c.uuid,
-        "title": title_of_document(),
-        "place": place_of_job(),
-        "requests": count.where(own.c.state != State.REPLACED).scalar_subquery(),
-        "requests_done": count.where(own.c.state == State.DONE).scalar_subquery(),
-    }
-    names = [field.name for field in fields(JobRecord) if field.required]
-    columns = [special[name] if name in special else jobs.c[name] for name in names]
-    return select(*columns).join_from(jobs, documents)
+    stored = [jobs.c[field.name] for field in fields(JobRecord) if field.name in jobs.c]
+    return (
+        select(*stored, documents.c.uuid.label("document"), title_of_document(), place_of_job())
+        .add_columns(count.where(own.c.state != State.REPLACED).label("requests"))
+        .add_columns(count.where(own.c.state == State.DONE).label("requests_done"))
+        .join_from(jobs, documents)
+        .where(jobs.c.id.in_(each("ids")))
+    )
 
 
-def is_maybe_written(operation: Operation) -> bool:
-    states = (operation.state, resting_state(operation.retry_state))
-    return operation.method in WRITES and State.UNCERTAIN in states
-
-
-def _pdf_title(journal: Journal, uuid: str) -> str | None:
-    """As the latest `pdf list` gave it."""
-    reply = _result(journal, journal.scalar(_LAST_PDF_LIST))
-    title = envelopes.listed_documents([reply] if reply else []).get(uuid, {}).get("title")
-    return title if isinstance(title, str) else None
-
-
-def _result(journal: Journal, job: int | None) -> Envelope | None:
-    stdout, line = journal.run(_RESULT, job=job).fetchone() or (None, None)
-    return envelope_at(printed_lines(stdout), line)
-
-
-def _to_record(journal: Journal, row: tuple[Any, ...]) -> JobRecord:
-    record: Any = JobRecord(*row)
-    record.created_at = moment(record.created_at)
-    record.not_before = record.not_before and moment(record.not_before)
-    if record.state in (State.BLOCKED, State.UNCERTAIN):
-        own = operations_of(journal, record.id)
-        stuck = next(operation for operation in own if operation.state == record.state)
-        record.reason, record.remedy, record.remedies = explain(stuck)
-        if (write := first_unsettled(journal, record.id)) and write.method in WRITES:
-            record.unsettled_write = write.merged_as or write.uuid
-    if record.state in (State.BLOCKED, State.UNCERTAIN, State.CANCELLED):
-        record.maybe_written = any(map(is_maybe_written, operations_of(journal, record.id)))
-    if record.kind == "annotation" or record.kind.startswith("pdf_"):
-        record.title = _pdf_title(journal, record.document)
-    return cast(JobRecord, record)
-
-
-_ONE = Statement(lambda: _select_jobs().where(jobs.c.id == bindparam("id")))
-_SEVERAL = Statement(lambda: _select_jobs().where(jobs.c.id.in_(each("ids"))))
 _STATES = Statement(
     lambda: select(jobs.c.id, jobs.c.state).where(jobs.c.id.in_(each("ids"))).order_by(jobs.c.id)
 )
@@ -122,15 +85,50 @@ _TITLES = Statement(
 
 
 def load_job(journal: Journal, number: int) -> JobRecord:
-    record = _to_record(journal, journal.run(_ONE, id=number).fetchone())
+    record = load_jobs(journal, [number])[number]
     if record.kind.startswith("pdf_") and record.state == State.DONE:
         record.result = _result(journal, number)
     return record
 
 
 def load_jobs(journal: Journal, numbers: Iterable[int]) -> dict[int, JobRecord]:
-    rows = journal.run(_SEVERAL, ids=to_json(list(numbers))).fetchall()
-    return {record.id: record for record in (_to_record(journal, row) for row in rows)}
+    rows = journal.rows(_records, ids=to_json(list(numbers)))
+    return {row.id: _to_record(journal, row) for row in rows}
+
+
+def _to_record(journal: Journal, row: Any) -> JobRecord:
+    record = JobRecord(**asdict(row))
+    record.created_at = moment(row.created_at)
+    record.not_before = row.not_before and moment(row.not_before)
+    if row.state in (State.BLOCKED, State.UNCERTAIN, State.CANCELLED):
+        own = operations_of(journal, row.id)
+        record.maybe_written = any(
+            is_maybe_written(part.method, part.state, part.retry_state) for part in own
+        )
+        if row.state != State.CANCELLED:
+            stuck = next(part for part in own if part.state == row.state)
+            record.reason, record.remedy, record.remedies = explain(stuck)
+            if (write := first_unsettled(journal, row.id)) and write.method in WRITES:
+                record.unsettled_write = write.merged_as or write.uuid
+    if row.kind == "annotation" or row.kind.startswith("pdf_"):
+        record.title = _pdf_title(journal, row.document)
+    return record
+
+
+def is_maybe_written(method: str, state: str, retry_state: RetryState | None) -> bool:
+    return method in WRITES and State.UNCERTAIN in (state, resting_state(retry_state))
+
+
+def _pdf_title(journal: Journal, uuid: str) -> str | None:
+    """As the latest `pdf list` gave it."""
+    reply = _result(journal, journal.scalar(_LAST_PDF_LIST))
+    title = envelopes.listed_documents([reply] if reply else []).get(uuid, {}).get("title")
+    return title if isinstance(title, str) else None
+
+
+def _result(journal: Journal, job: int | None) -> Envelope | None:
+    row = journal.row(_RESULT, job=job)
+    return envelope_at(printed_lines(row.stdout), row.line) if row else None
 
 
 def states_of(journal: Journal, numbers: list[int]) -> dict[int, str]:

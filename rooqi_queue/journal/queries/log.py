@@ -3,21 +3,18 @@
 So its order is the journal's own, whatever the clock did.
 """
 
-from typing import Any, Final, NamedTuple
+from typing import Any, Final, NamedTuple, Self
 
 from sqlalchemy import Select, and_, case, func, or_, select, tuple_, union
 
-from rooqi_queue.core.protocol import QUERY, decode_json
+from rooqi_queue.core.protocol import QUERY
 from rooqi_queue.journal.queries.filters import Condition, attested, in_period, job_conditions
-from rooqi_queue.journal.queries.job_records import load_jobs, moment
 from rooqi_queue.journal.schema import attempts, batches, events, jobs, operations
 from rooqi_queue.journal.statements import among
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.results.filters import Filter
-from rooqi_queue.results.history import LogEntry
 
 _UNTOLD: Final = ("enqueued", "listed", "opened", "set")  # unless they have a job or a batch
-_ROW_NUMBERS: Final = ("batch", "operation", "item", "sealed_through")  # no details for a person
 _FIRST_REACH: Final = 64  # events
 _JOBS_PER_EVENT: Final = 16  # looking up so many costs about as much as reading one
 
@@ -26,6 +23,10 @@ class Position(NamedTuple):
     event: int
     request: int = 0
     row: int = 0  # of an operation or a job
+
+    @classmethod
+    def of(cls, row: Any) -> Self:
+        return cls(row.event, row.request, row.row)
 
 
 START: Final = Position(0)
@@ -100,13 +101,12 @@ def rows_between(
     with_open_batch: bool = True,
 ) -> list[Any]:
     """The first rows after `low` and before `high`, from either end."""
-    first, last = 1, journal.head().event
+    first, last = max(low.event, 1), min(high.event, journal.head().event)
     if period := in_period(events.c.at, where):
-        ends = select(func.min(events.c.id), func.max(events.c.id)).where(*period)
-        first, last = journal.run(ends).fetchone()
-        if first is None:
+        ends = select(func.min(events.c.id).label("first"), func.max(events.c.id).label("last"))
+        if (found := journal.row(ends.where(*period))).first is None:
             return []
-    first, last = max(first, low.event), min(last, high.event)
+        first, last = max(first, found.first), min(last, found.last)
     query = _select_rows(with_open_batch=with_open_batch)
     key = [query.selected_columns[name] for name in Position._fields]
     query = query.where(tuple_(*key) > tuple_(*low), tuple_(*key) < tuple_(*high))
@@ -135,39 +135,8 @@ def _reads(where: Filter) -> list[Condition]:
     return [batches.c.document == where.document] if is_just_that else []
 
 
-def position_of(row: Any) -> Position:
-    return Position(row.event, row.request, row.row)
-
-
-def to_entries(journal: Journal, rows: list[Any]) -> list[LogEntry]:
-    records = load_jobs(journal, {row.job for row in rows if row.job})
-    entries = []
-    for row in rows:
-        job = records.get(row.job)
-        document = job.document if job else row.document
-        entry = LogEntry(at=moment(row.at), event=row.kind, job=job, document=document)
-        if row.batch:
-            entry.event, entry.batch, entry.method = "sent", row.batch, row.method
-            entry.outcome, entry.request_id = row.outcome, row.request_id
-            entry.operation_id, entry.sent_at = row.operation_id, moment(row.started_at)
-        elif row.kind == "enqueued":
-            entry.event = "queued"
-        elif row.kind == "set":
-            entry.event = "paused" if decode_json(row.data)["value"] else "resumed"
-        else:
-            data = decode_json(row.data)
-            entry.batch = data.get("batch")
-            entry.details = {
-                name: value
-                for name, value in data.items()
-                if not isinstance(value, dict | list) and name not in _ROW_NUMBERS
-            }
-        entries.append(entry)
-    return entries
-
-
-def timeline(journal: Journal, numbers: list[int]) -> list[LogEntry]:
-    """All that happened to these jobs, oldest first."""
+def rows_of_jobs(journal: Journal, numbers: list[int]) -> list[Any]:
+    """All of theirs, oldest first."""
     query = _select_rows(with_open_batch=True).order_by(*Position._fields)
     query = query.where(_concerning(numbers, []), func.coalesce(jobs.c.id, 0).in_(among(numbers)))
-    return to_entries(journal, list(journal.rows(query)))
+    return list(journal.rows(query))
