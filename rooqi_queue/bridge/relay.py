@@ -22,7 +22,7 @@ from rooqi_queue.core.errors import BridgeError, InputError, OutOfReach
 from rooqi_queue.core.ids import is_uuid
 from rooqi_queue.core.messages import msg
 from rooqi_queue.core.protocol import Ending, Transcript
-from rooqi_queue.wire import Problem
+from rooqi_queue.wire import ProblemDetails
 
 RECONNECT_SECONDS: Final = 10.0
 _PAUSE: Final = 0.2
@@ -67,12 +67,12 @@ def connect(url: str, token: str, timeout: httpx.Timeout | float) -> httpx.Clien
         raise InputError(f"The server's URL is malformed: {error}.") from None
 
 
-def problem_in(response: httpx.Response) -> Problem:
+def problem_in(response: httpx.Response) -> ProblemDetails:
     try:
-        return msgspec.json.decode(response.content, type=Problem)
+        return msgspec.json.decode(response.content, type=ProblemDetails)
     except ValueError:  # a proxy's page, or not our server at all
         status, title = response.status_code, response.reason_phrase
-        return Problem("about:blank", title, status, f"It answered {status} {title}.")
+        return ProblemDetails("about:blank", title, status, f"It answered {status} {title}.")
 
 
 class RelayBridge(Bridge):

@@ -1,12 +1,11 @@
 """Which connection carries the next batch: a process of its own, or one that a lane shares."""
 
 from itertools import groupby
-from typing import Any, Final
+from typing import Final
 
 from rooqi_queue.bridge.base import Bridge, Connection, Lane, OneBatch
 from rooqi_queue.bridge.lanes import find_lane, mcp
 from rooqi_queue.config import BridgeSettings
-from rooqi_queue.config.lane import LaneSettings
 from rooqi_queue.core.dialect.profile import Profile
 from rooqi_queue.core.messages import msg
 from rooqi_queue.core.model import Request, RetryState
@@ -17,13 +16,8 @@ from rooqi_queue.journal.queries.forecast import foresee
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes.batches import load_profile
 
-PROOF: Final = mcp.PROOF
 _MANY_APPROVALS: Final = 20
 _MOST_FAILURES: Final = 2
-
-
-def proved_tools(journal: Journal, settings: LaneSettings) -> Any:
-    return find_lane(journal, BridgeSettings(mcp=settings))
 
 
 def hint(journal: Journal, settings: BridgeSettings, approvals: int) -> str | None:
