@@ -86,7 +86,7 @@ class FolderScan:
             if scan.stop.is_set():
                 scan.report.held_back += 1
             elif new := self._read(key, file):
-                if scan.last_known_item:
+                if scan.is_known or not key.startswith(scan.prefix):  # a link may lead outside
                     with journal.reading():
                         new.known = sync_items.record_at(journal, key)
                 self._may_be_moving |= not new.is_still

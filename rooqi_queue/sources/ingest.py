@@ -1,11 +1,10 @@
 """Running one scan of any source."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import NamedTuple
 
 from rooqi_queue.config import Config
 from rooqi_queue.config.sources import SourceSettings
@@ -25,14 +24,7 @@ from rooqi_queue.sources.items import Item
 from rooqi_queue.sources.kinds import FOLDER, KINDS, kind_of
 from rooqi_queue.sources.list_scan import scan_list
 from rooqi_queue.sources.places import CALLERS, EXPORTS, FEEDS, MEMOS, NOTES, Places, true_path
-from rooqi_queue.sources.scan import PLACES_KEPT, Occasion, Scan
-
-
-class _Target(NamedTuple):
-    key: bytes  # the source's, in the registry
-    prefix: bytes  # of its items' keys
-    origin: str  # what its jobs call it
-    work: Callable[[Scan], None]
+from rooqi_queue.sources.scan import PLACES_KEPT, Occasion, Scan, Target
 
 
 def scan_source(
@@ -43,7 +35,7 @@ def scan_source(
     else:
         key = Places(journal.namespace).key(FEEDS, [source.address])
         fetched = list_sources.download_feed(journal, source, key, occasion.is_scheduled)
-        target = _Target(key, key, source.label, partial(list_sources.scan_feed, fetched=fetched))
+        target = Target(key, key, source.label, partial(list_sources.scan_feed, fetched=fetched))
     return _run(journal, config, source, occasion, target)
 
 
@@ -53,7 +45,7 @@ def scan_items(
     """Those that a Python caller hands over."""
     key = Places(journal.namespace).key(CALLERS, [source.label])
     work = partial(scan_list, name=source.label, read=lambda: items, is_complete=complete)
-    return _run(journal, config, source, Occasion(Event()), _Target(key, key, source.label, work))
+    return _run(journal, config, source, Occasion(Event()), Target(key, key, source.label, work))
 
 
 def scan_sources_of(journal: Journal, config: Config, keys: list[bytes]) -> None:
@@ -75,7 +67,7 @@ def dry_run_copy(journal: Journal) -> Iterator[Journal]:
             yield copy
 
 
-def _on_disk(journal: Journal, source: SourceSettings, named: Path) -> _Target:
+def _on_disk(journal: Journal, source: SourceSettings, named: Path) -> Target:
     try:
         named.stat()
     except OSError as error:
@@ -95,20 +87,20 @@ def _on_disk(journal: Journal, source: SourceSettings, named: Path) -> _Target:
         is_synced_as_notes = sync_items.has_records_under(journal, key)
     # Reading it as an export now would write its text again.
     if kind is FOLDER or (kind.is_export and is_synced_as_notes):
-        return _Target(key, key, origin, lambda scan: FolderScan(scan, path).run())
+        return Target(key, key, origin, lambda scan: FolderScan(scan, path).run())
     prefix = places.key(EXPORTS, [kind.module]) if kind.is_export else places.of_listing(path)
-    return _Target(key, prefix, origin, partial(list_sources.scan_file, kind=kind, path=path))
+    return Target(key, prefix, origin, partial(list_sources.scan_file, kind=kind, path=path))
 
 
 def _run(
-    journal: Journal, config: Config, source: SourceSettings, occasion: Occasion, target: _Target
+    journal: Journal, config: Config, source: SourceSettings, occasion: Occasion, target: Target
 ) -> IngestReport:
     with journal.explained():
         lock = lock_file(journal.beside("scan"))
     with lock:  # scans take turns, since two sources may hold the same file
         if not wait_for_lock(lock, occasion.stop) or occasion.stop.is_set():
             return IngestReport(printable_name(source.label))
-        scan = Scan(journal, config.provenance, source, target.prefix, target.origin, occasion)
+        scan = Scan(journal, config, source, occasion, target)
         target.work(scan)
         report = scan.report
         report.problems = [str(problem.message) for problem in scan.problems]

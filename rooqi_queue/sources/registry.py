@@ -142,7 +142,7 @@ def scope_of(journal: Journal, config: Config, target: str) -> tuple[str, list[b
     if not (source or is_label or prefixes):
         raise NotFoundError(
             msg(
-                "Nothing was ever ingested from {source}. `rooqi-queue jobs` shows the sources.",
+                "Nothing was ever ingested from {source}. `rooqi-queue log` shows the sources.",
                 source=repr(feed_urls.label(target) if is_url(target) else target),
             )
         )

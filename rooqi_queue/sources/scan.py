@@ -12,9 +12,9 @@ from typing import Final, NamedTuple
 
 from msgspec.structs import replace
 
+from rooqi_queue.config import Config
 from rooqi_queue.config.sources import SourceSettings
 from rooqi_queue.core.durations import parse_duration
-from rooqi_queue.core.jobs import Provenance
 from rooqi_queue.files import MEGABYTE, printable_name
 from rooqi_queue.journal.queries import sync_items
 from rooqi_queue.journal.queries.sync_items import Record
@@ -48,22 +48,27 @@ class Occasion(NamedTuple):
     progress: Callable[[int], None] | None = None  # told how many items have been read
 
 
-class Scan:
-    """Only one may exist for a journal at a time.
+class Target(NamedTuple):
+    """A source, and how to go through it."""
 
-    `prefix` starts the keys of the source's items, and `origin` is what its jobs call it.
-    """
+    key: bytes  # in the registry
+    prefix: bytes  # of its items' keys
+    origin: str  # what its jobs call it
+    work: Callable[["Scan"], None]
+
+
+class Scan:
+    """Only one may exist for a journal at a time."""
 
     def __init__(
         self,
         journal: Journal,
-        provenance: Provenance,
+        config: Config,
         source: SourceSettings,
-        prefix: bytes,
-        origin: str,
         occasion: Occasion,
+        target: Target,
     ) -> None:
-        self.journal, self.source, self.prefix = journal, source, prefix
+        self.journal, self.source, self.prefix = journal, source, target.prefix
         self.stop, self._progress = occasion.stop, occasion.progress
         self.stillness = parse_duration(source.stillness) if occasion.is_scheduled else 0
         self._earliest = source.earliest(journal.now())
@@ -74,11 +79,8 @@ class Scan:
         self.missing: dict[bytes, Record] = {}  # known items that the source no longer shows
         self.is_feed = False
         self.items_read = 0
-        with journal.reading():
-            self.last_known_item = sync_items.last_item(journal)  # of any source, before this scan
-        self._writer = Writer(
-            journal, provenance, source, origin, self.report, self.last_known_item
-        )
+        self._writer = Writer(journal, config.provenance, source, target.origin, self.report)
+        self.last_known_item = self._writer.last_known_item
         self._saved = SavedTexts(journal)
 
     @cached_property
@@ -184,8 +186,9 @@ class Scan:
 
     def _with_same_texts(self, window: list[Arrival]) -> dict[bytes, list[Record]]:
         """The known items, of any source, that have the digest of an arrival at a new key."""
-        if not self.last_known_item and self.prefix[:1] != NOTES:
-            return {}  # within one list, a twin has the same key, or an ID that tells it apart
+        # Within one list, a twin has the same key, or an ID that tells it apart.
+        if not (self.last_known_item or (self.report.new and self.prefix[:1] == NOTES)):
+            return {}
         digests = (new.digest for new in window if not new.known)
         return {
             digest: found

@@ -2,9 +2,9 @@
 
 import heapq
 import posixpath
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import chain, islice
 from typing import Final
 
@@ -31,15 +31,15 @@ class Evidence:
         """`prefix` is that of the source being scanned."""
         self._most_compared = _LATEST_ENTRIES if is_feed else _MOST_COMPARED
         self._journal, self._places, self._prefix = journal, places, prefix
-        self._histories: dict[int, History] = {}
-        self._likenesses: dict[tuple[Arrival, int], Likeness] = {}
         self._old_texts: dict[int, tuple[str, float]] = {}
-        self._words: dict[tuple[str, frozenset[str]], set[str]] = {}
-        self._lines_near: dict[bytes, dict[str, set[bytes]]] = {}
-        self._names: dict[int, str] = {}
+        self._history = cache(partial(History, journal))
+        self._name = cache(partial(shown_name, journal))
+        self._words = cache(likeness.own_words)
+        self._lines_in = cache(partial(_lines_in, journal, prefix))
+        self._likenesses: dict[tuple[Arrival, int], Likeness] = {}
 
     def history(self, old: Record) -> History:
-        return self._histories.setdefault(old.owner, History(self._journal, old.owner))
+        return self._history(old.owner)
 
     def is_here(self, old: Record) -> bool:
         return old.key.startswith(self._prefix)
@@ -133,11 +133,6 @@ class Evidence:
         first = new.version.body.lstrip().partition("\n")[0]
         return first.startswith("#") and first in self._old_text(new, old)[0].split("\n")
 
-    def _name(self, old: Record) -> str:
-        if old.owner not in self._names:
-            self._names[old.owner] = shown_name(self._journal, old)
-        return self._names[old.owner]
-
     def _comparable_name(self, new: Arrival, old: Record) -> str:
         """The old item's name, in the form of `new.name`."""
         return stem(self._name(old)) if new.file else self._name(old)
@@ -153,28 +148,20 @@ class Evidence:
         near = self._lines_in(old.key[:-PART])
         lines = {line.strip() for line in text.split("\n")}
         boilerplate = frozenset(line for line in lines if near.get(line, set()) - {old.digest})
-        key = text, boilerplate
-        if key not in self._words:
-            self._words[key] = likeness.own_words(text, boilerplate)
-        return self._words[key]
+        return self._words(text, boilerplate)
 
-    def _lines_in(self, folder: bytes) -> dict[str, set[bytes]]:
-        """For each line of some items there, the digests of up to two that have it."""
-        if folder not in self._lines_near:
-            near: dict[str, set[bytes]] = {}
-            with self._journal.reading():
-                records = [*islice(sync_items.records_under(self._journal, folder), _NEIGHBOURS)]
-                if len(records) < _NEIGHBOURS and folder.startswith(self._prefix):
-                    records += islice(
-                        sync_items.records_under(self._journal, self._prefix), _NEIGHBOURS
-                    )
-                for record in records:
-                    text = source_jobs.opening_of(self._journal, record.id)
-                    for line in text.split("\n")[:_LINES_READ]:
-                        if len(digests := near.setdefault(line.strip(), set())) < 2:
-                            digests.add(record.digest)
-            self._lines_near[folder] = near
-        return self._lines_near[folder]
+
+def _lines_in(journal: Journal, source: bytes, folder: bytes) -> dict[str, set[bytes]]:
+    """For each line of some items in that folder, the digests of those that have it."""
+    near = defaultdict(set)
+    with journal.reading():
+        records = [*islice(sync_items.records_under(journal, folder), _NEIGHBOURS)]
+        if len(records) < _NEIGHBOURS and folder.startswith(source):
+            records += islice(sync_items.records_under(journal, source), _NEIGHBOURS)
+        for record in records:
+            for line in source_jobs.opening_of(journal, record.id).split("\n")[:_LINES_READ]:
+                near[line.strip()].add(record.digest)
+    return near
 
 
 def _folder(path: str) -> str:

@@ -52,7 +52,6 @@ class Writer:
         source: SourceSettings,
         origin: str,
         report: IngestReport,
-        last_item: int,
     ) -> None:
         self._journal, self._provenance, self._source = journal, provenance, source
         self._origin, self._report = origin, report
@@ -60,7 +59,8 @@ class Writer:
         self._new_steps: list[SyncStep] = []
         self._new_questions: list[tuple[int, Question]] = []
         self._unflushed: set[int] = set()
-        self._last_item, self._had_items = last_item, last_item > 0
+        with journal.reading():  # of any source, before this scan, which meets each key only once
+            self.last_known_item = self._last_item = sync_items.last_item(journal)
         self._job_options = source.job_options
         self.written = 0  # items that got a job
 
@@ -226,7 +226,7 @@ class Writer:
         # An item that was renamed keeps its id_seed, so the next one at that key needs another.
         for generation in count():
             id_seed = blake2b(b"%b%d" % (new.key, generation), digest_size=16).digest()
-            if not (self._had_items and sync_items.has_id_seed(self._journal, id_seed)):
+            if not (self.last_known_item and sync_items.has_id_seed(self._journal, id_seed)):
                 break
         item = self._last_item = self._last_item + 1
         self._unflushed.add(item)
