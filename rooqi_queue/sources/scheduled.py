@@ -10,9 +10,7 @@ from rooqi_queue.journal.writes import worker_state
 from rooqi_queue.results.sources import SourceStatus
 from rooqi_queue.sources import registry
 from rooqi_queue.sources.places import Places
-from rooqi_queue.sources.scheduler import Scheduler, latest_config, schedule_of
-
-scheduler_for = Scheduler
+from rooqi_queue.sources.scheduler import latest_config, schedule_of
 
 
 def source_statuses(journal: Journal, config: Config) -> list[SourceStatus]:

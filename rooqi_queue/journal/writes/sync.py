@@ -10,7 +10,6 @@ from sqlalchemy import bindparam, delete, func, insert, select, update
 from rooqi_queue.core.protocol import to_json
 from rooqi_queue.journal.queries.source_jobs import last_job
 from rooqi_queue.journal.queries.sync_items import Record, SyncStep, last_key
-from rooqi_queue.journal.queries.sync_items import step_of as step_of
 from rooqi_queue.journal.schema import jobs, sync_items, sync_memos, sync_sources, sync_steps
 from rooqi_queue.journal.statements import Insert, Statement, each
 from rooqi_queue.journal.store import Journal
