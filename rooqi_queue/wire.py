@@ -33,9 +33,6 @@ class ProblemDetails(Struct, omit_defaults=True):
     candidates: list[str] = []  # of an ambiguous ID
 
 
-Problem = ProblemDetails
-
-
 class Page(Struct, Generic[T]):
     """Pass `next` as `cursor` for the page that follows. It is null on the last one."""
 
