@@ -137,7 +137,6 @@ class Journal(Database):
         *,
         at: float | None = None,
         job_id: int | None = None,
-        rows: dict[str, tuple[int, int]] | None = None,
         attests: Mapping[str, Sequence[Row]] | None = None,
         **data: Any,
     ) -> None:
@@ -145,8 +144,6 @@ class Journal(Database):
 
         `attests` has rows by their groups, with each cell just as SQLite would give it back.
         """
-        if rows:
-            attests = {group: self.evidence(group, *span) for group, span in rows.items()}
         if attests:
             data["rows"] = {
                 group: (own[0][0], own[-1][0], _rows_digest(own))
