@@ -18,7 +18,7 @@ def _setting(meaning: str, default: object) -> Any:
 
 
 @dataclass(frozen=True, kw_only=True)
-class BatchSwitches:
+class Switches:
     echo: str = _choice(
         "How a reply carries its requestID. The last leaves it out of refusals.",
         *("upper", "lower", "none", "ready_only"),
@@ -92,9 +92,6 @@ class BatchSwitches:
         *("own_code", "like_denial"),
     )
 
-
-@dataclass(frozen=True, kw_only=True)
-class McpSwitches:
     mcp_approval: str = _choice(
         "Whether the window opens at the first call, or already for tools/list.",
         *("on_call", "on_list"),
@@ -149,21 +146,16 @@ class McpSwitches:
         *("latest", "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"),
     )
 
-
-@dataclass(frozen=True, kw_only=True)
-class Switches(McpSwitches, BatchSwitches):
     def __post_init__(self) -> None:
-        for name, values in (SWITCH_VALUES | MCP_SWITCH_VALUES).items():
+        for name, values in _VALUES.items():
             _require_one_of(name, getattr(self, name), values)
 
 
-def _values_by_name(switches: type[BatchSwitches | McpSwitches]) -> dict[str, tuple[Any, ...]]:
-    described = {switch.name: switch.metadata for switch in fields(switches)}
-    return {name: about["values"] for name, about in described.items() if "values" in about}
-
-
-SWITCH_VALUES = _values_by_name(BatchSwitches)
-MCP_SWITCH_VALUES = _values_by_name(McpSwitches)
+_VALUES: dict[str, tuple[Any, ...]] = {
+    switch.name: values for switch in fields(Switches) if (values := switch.metadata.get("values"))
+}
+SWITCH_VALUES = {name: values for name, values in _VALUES.items() if not name.startswith("mcp_")}
+MCP_SWITCH_VALUES = {name: values for name, values in _VALUES.items() if name.startswith("mcp_")}
 
 
 @dataclass(frozen=True, kw_only=True)
