@@ -2,12 +2,12 @@
 
 import codecs
 import csv
-import io
 import os
 import re
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Final
 
 from msgspec.structs import astuple
@@ -43,15 +43,12 @@ def save(journal: Journal, attempts: Iterator[Attempt], path: Path, format: str)
 
 
 def _csv(attempts: Iterator[Attempt]) -> Iterator[bytes]:
-    line = io.StringIO()
-    writer = csv.writer(line, quoting=csv.QUOTE_NONNUMERIC)
+    # `writerow` returns what `write` does.
+    writer = csv.writer(SimpleNamespace(write=str.encode), quoting=csv.QUOTE_NONNUMERIC)
     # Without the mark, Excel reads the file in the system's legacy encoding.
     yield codecs.BOM_UTF8 + ",".join(Attempt.__struct_fields__).encode() + b"\r\n"
     for attempt in attempts:
-        writer.writerow([_cell(value, attempt.batch) for value in astuple(attempt)])
-        yield line.getvalue().encode()
-        line.seek(0)
-        line.truncate()
+        yield writer.writerow([_cell(value, attempt.batch) for value in astuple(attempt)])
 
 
 def _cell(value: object, batch: int) -> object:

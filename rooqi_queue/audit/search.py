@@ -10,7 +10,7 @@ from operator import attrgetter
 from typing import Any, Final, NamedTuple
 
 from rooqi_queue.audit.parts import parts_of_job
-from rooqi_queue.audit.search_tokens import query_for, tokens_of
+from rooqi_queue.audit.search_tokens import PIECE, query_for, tokens_of
 from rooqi_queue.core.dialect import envelopes
 from rooqi_queue.core.errors import InputError
 from rooqi_queue.core.ids import is_uuid
@@ -32,9 +32,8 @@ _ROW_CHARACTERS: Final = 20_000
 _STEP_CHARACTERS: Final = 500_000  # bounds how long other writers wait
 _LONG_JOB_WEIGHT: Final = 8  # long jobs are few, so short steps in them cost little
 _STEP_ROWS: Final = 2_000
-_PIECE: Final = 16  # characters that are looked up together; a long job's rows overlap by more
-_FIRST_PIECES: Final = 3  # each costs time, so more are looked up only where these do not tell
 _MARKS: Final = "*_`~="  # Markdown's emphasis, which a person does not see and so does not type
+_is_within_word = re.compile("[A-Za-z0-9]{2}").match
 _NEARBY_MARKS: Final = re.compile(f"[{_MARKS}](?:.{{0,4}}[{_MARKS}])*")
 
 
@@ -160,14 +159,15 @@ def _matches(
 ) -> Generator[tuple[int, str], None, None]:
     """The number and the text of each job that holds all that is wanted, newest first."""
     pieces = [
-        form[start : start + _PIECE]
+        form[start : start + PIECE]
         for term in wanted
         for form in _forms(term)
-        for start in range(0, len(form), _PIECE // 2)
-        if not start or start + _PIECE // 2 < len(form)
+        for start in range(0, len(form), PIECE // 2)
+        if not start or start + PIECE // 2 < len(form)
     ]
-    asked, tried = pieces[:_FIRST_PIECES], set(pieces[:1])
-    candidates = lookup.jobs([*map(query_for, asked)], before)
+    # Each piece makes the lookup slower, so it goes on with only those that a candidate lacked.
+    telling: list[str] = []
+    candidates = lookup.jobs([query_for(pieces[0])], before)
     while job := next(candidates, None):
         words = _words(lookup.journal.rows(search_index.TEXTS_OF_JOB, job=job))
         if _holds(words, wanted):
@@ -175,10 +175,9 @@ def _matches(
             continue
         indexed = _indexed(words)
         lacking = next((piece for piece in pieces if piece not in indexed), None)
-        if lacking and lacking not in tried:  # it will rule out other jobs too
-            tried.add(lacking)
-            asked = [*dict.fromkeys([lacking, *asked])]
-            candidates = lookup.jobs([*map(query_for, asked)], job)
+        if lacking and lacking not in telling:
+            telling.insert(0, lacking)
+            candidates = lookup.jobs([*map(query_for, telling)], job)
 
 
 def _holds(words: Words, wanted: list[str]) -> bool:
@@ -202,6 +201,8 @@ def _hit(journal: Journal, job: int, text: str, terms: list[str], whole: str) ->
     matches = (re.search(_pattern(term), folded) for term in likeliest)
     start = next((match.start() for match in matches if match), None)  # None: not in the text
     first, end = max((start or 0) - _BEFORE, 0), (start or 0) + _AFTER
+    while first > max((start or 0) - 2 * _BEFORE, 0) and _is_within_word(text, first - 1):
+        first -= 1
     snippet = "…" * (first > 0) + _spaced(text[first:end]) + "…" * (end < len(text))
     marks = [match.span() for match in re.finditer("|".join(map(_pattern, terms)), fold(snippet))]
     record, part = load_job(journal, job), _part_at(parts_of_job(journal, job), start)

@@ -3,7 +3,7 @@
 Each kind of token has its own length, so that none is taken for another:
 
 - Triples of narrow characters, such as Latin, in order. A longer run is a phrase of them.
-- Wide characters, which are mostly Chinese, in order and with their narrow neighbours.
+- Wide characters, which are mostly Chinese, in order and with the narrow ones near them.
 - Narrow pairs and single characters, for a word that is shorter than a triple.
 - Joints: a space with two characters on each side. A phrase of common words has triples that
   are in every row, and its joints spare FTS5 comparing their positions in most.
@@ -14,9 +14,9 @@ Indexing slows as tokens grow more varied, so they are made from few bits.
 import re
 from typing import Final
 
-_NARROW, _WIDE = "\0-\u2e7f", "\u2e80-\U0010ffff"
-_WIDE_RUN: Final = re.compile(f"[{_WIDE}]+")
-_AWAY_FROM_WIDE: Final = re.compile(f"(?<![{_WIDE}])[{_NARROW}]+(?![{_WIDE}])")
+PIECE: Final = 16  # characters of one query, at most; the rows of a long job overlap by more
+_REACH: Final = PIECE - 1  # as far as a piece goes from a wide character in it
+_WIDE_RUN: Final = re.compile("([\u2e80-\U0010ffff]+)")
 # By code point: ASCII is itself, and the other narrow characters share the bytes above it.
 _ONE_BYTE: Final = (bytes(range(128)) + bytes(range(128, 256)) * 92).decode("latin-1")
 # By byte: z for a space, and one of eight letters for anything else.
@@ -28,13 +28,13 @@ def _as_bytes(narrow: str) -> bytes:
     return narrow.translate(_ONE_BYTE).encode("latin-1")
 
 
-def _runs(data: bytes, size: int) -> str:
+def _grams(data: bytes, size: int) -> str:
     """A token for every run of `size` bytes, with no loop over them in Python."""
     count = max(len(data) - size + 1, 0)
-    runs = bytearray(count * size)
+    grams = bytearray(count * size)
     for offset in range(size):
-        runs[offset::size] = data[offset : offset + count]
-    return runs.hex(" ", size)
+        grams[offset::size] = data[offset : offset + count]
+    return grams.hex(" ", size)
 
 
 def _joints(data: bytes) -> str:
@@ -46,15 +46,17 @@ def _characters(text: str) -> str:
 
 
 def tokens_of(text: str) -> str:
-    narrow = _WIDE_RUN.sub("\0", text)
+    runs = _WIDE_RUN.split(text)  # narrow and wide by turns
+    narrow = "\0".join(runs[::2])
     data = _as_bytes(narrow)
-    characters = _AWAY_FROM_WIDE.sub("", text) + "".join(set(narrow))
-    return " ".join([_runs(data, 3), _runs(data, 2), _joints(data), _characters(characters)])
+    runs[::2] = (run[:_REACH] + run[_REACH:][-_REACH:] for run in runs[::2])
+    characters = "".join([*runs, *set(narrow)])
+    return " ".join([_grams(data, 3), _grams(data, 2), _joints(data), _characters(characters)])
 
 
 def query_for(piece: str) -> str:
     """It matches the tokens of every text that holds the piece, and of hardly any other."""
-    phrases = [_characters(piece if len(piece) == 1 else _AWAY_FROM_WIDE.sub("", piece))]
-    for data in map(_as_bytes, _WIDE_RUN.split(piece)):
-        phrases += [*_joints(data).split(), _runs(data, 3) or _runs(data, 2)]
+    phrases = [_characters(piece)] if len(piece) == 1 or _WIDE_RUN.search(piece) else []
+    for data in map(_as_bytes, _WIDE_RUN.split(piece)[::2]):
+        phrases += [*_joints(data).split(), _grams(data, 3) or _grams(data, 2)]
     return " AND ".join(f'"{phrase}"' for phrase in phrases if phrase)

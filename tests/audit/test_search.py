@@ -83,10 +83,22 @@ SENTENCE = "then there were three, and these are the ones that were there"
 
 @pytest.mark.parametrize(
     "query",
-    ["ee ee ee", "eeee", "the there", "的流程而", "个1", "**", "a = c", f"{SENTENCE} too"],
+    [
+        "ee ee ee",
+        "eeee",
+        "the there",
+        "的流程而",
+        "个1",
+        "- 的",
+        "10 克",
+        "**",
+        "a = c",
+        f"{SENTENCE} too",
+    ],
 )
 def test_a_near_miss_in_every_note_does_not_make_it_read_them_all(queue, jobs_read, query):
-    text = f"{SENTENCE}. See eel tree eee ee, 的流程 流程而 1个 *a* c, a = b, b = c, to too\n"
+    text = f"{SENTENCE}. See eel tree eee ee, *a* c, a = b, b = c, to too\n"
+    text += "的流程 流程而 1个 - 10 个 20 克\n"
     queue.enqueue_many(Note("t", text) for _ in range(30))
     assert found(queue, query, phrase=True) == []
     assert len(jobs_read) <= 1
@@ -127,7 +139,7 @@ def test_any_filter_chooses_the_jobs_that_fit_it(timed, monkeypatch, few, short)
 
 
 def fits(journal, job, where):
-    times = "SELECT coalesce(done_at, ?) FROM operations WHERE job_id = ?"
+    times = "SELECT coalesce(done_at, ?) FROM operations WHERE job_id = ? AND state != 'replaced'"
     since, until = where.since or datetime(1999, 1, 1), where.until or datetime(2999, 1, 1)
     return all(
         getattr(where, name) in (None, getattr(job, name))
@@ -183,6 +195,11 @@ def test_a_hit_gives_the_origin_of_the_append_that_holds_it(either):
     first = either.search("beans", limit=1)
     last = either.search("beans", limit=1, before=first.older)
     assert (last.hits[0].job.id, last.older) == (2, None)
+
+
+def test_a_snippet_begins_with_a_whole_word(queue):
+    queue.enqueue(Note("t", "Always remember the intent first, so that a crash is undone"))
+    assert queue.search("crash").hits[0].snippet.startswith("…remember the intent")
 
 
 def test_an_annotation_is_searched_as_text_and_not_as_json(either):

@@ -1,12 +1,14 @@
 """A `Filter` as SQL conditions."""
 
+from bisect import bisect_left
+from collections.abc import Sequence
 from typing import Any, Final
 
 from msgspec.structs import asdict
-from sqlalchemy import ColumnElement, func, literal_column, or_, select, union_all
+from sqlalchemy import ColumnElement, and_, func, literal_column, or_, select, union_all
 
 from rooqi_queue.core.jobs import Provenance
-from rooqi_queue.core.states import State
+from rooqi_queue.core.states import JOB_STATES, State
 from rooqi_queue.journal.queries.source_jobs import under_earlier_labels
 from rooqi_queue.journal.schema import attempts, batches, documents, events, jobs, operations
 from rooqi_queue.journal.statements import among
@@ -51,22 +53,26 @@ def job_conditions(journal: Journal, where: Filter, *, timed: bool = True) -> li
         found.append((jobs.c[name] if is_bare else jobs.c[name].concat("")) == asked[name])
         if is_bare and not is_usual and name in Provenance.__struct_fields__:
             found.append(jobs.c[name] != literal_column(f"'{_USUAL[name]}'"))  # as its index says
-    return [*found, *near_period(journal, where), *timed_in_period(where)] if timed else found
+    if timed and (where.since or where.until):
+        own = operations.alias()
+        written = select(own.c.id).where(
+            own.c.job_id == jobs.c.id, *in_period(own.c.done_at, where)
+        )
+        is_unwritten = and_(jobs.c.state != State.DONE, *in_period(jobs.c.created_at, where))
+        found.append(is_unwritten | written.exists())
+    return found
 
 
-def timed_in_period(where: Filter) -> list[Condition]:
-    """Exact, but no index serves it."""
-    own = operations.alias()
-    period = in_period(func.coalesce(own.c.done_at, jobs.c.created_at), where)
-    return [select(own.c.id).where(own.c.job_id == jobs.c.id, *period).exists()] if period else []
+def jobs_near(journal: Journal, where: Filter) -> Sequence[int]:
+    """In order, the numbers of all jobs in the filter's period, and of some more.
 
-
-def near_period(journal: Journal, where: Filter) -> list[Condition]:
-    """On jobs' numbers, from the history. All that are `timed_in_period` pass, and some more."""
+    No index has a job's time, so the history is asked.
+    """
     if not (period := in_period(events.c.at, where)):
-        return []
+        return range(2**62)
     is_queuing = events.c.kind == "enqueued"
-    is_queued = jobs.c.id.between(attested("jobs", 0), attested("jobs", 1))
+    is_unwritten = jobs.c.state.in_(among(sorted(set(JOB_STATES) - {State.DONE})))
+    is_queued = jobs.c.id.between(attested("jobs", 0), attested("jobs", 1)) & is_unwritten
     sent = select(operations.c.job_id).join_from(batches, attempts).join(operations)
     touched = union_all(  # the outer join keeps SQLite from walking the jobs first
         sent.where(*in_period(batches.c.finished_at, where)),
@@ -74,9 +80,17 @@ def near_period(journal: Journal, where: Filter) -> list[Condition]:
         select(events.c.job_id).where(*period, (events.c.job_id + 0).is_not(None)),
     )
     if len(numbers := journal.column(touched.limit(_SHORT_PERIOD))) < _SHORT_PERIOD:
-        return [jobs.c.id.in_(among(set(numbers)))]
+        return sorted(set(numbers) - {None})
     if not where.until:
-        return []
+        return range(2**62)
     last_event = select(func.max(events.c.id + 0)).where(events.c.at < where.until.timestamp())
     queued = select(attested("jobs", 1)).where(events.c.id <= last_event.scalar_subquery())
-    return [jobs.c.id <= journal.scalar(queued.where(is_queuing).order_by(events.c.id.desc()))]
+    return range(journal.scalar(queued.where(is_queuing).order_by(events.c.id.desc())) + 1)
+
+
+def within(numbers: Sequence[int], start: int, stop: int) -> Condition:
+    """As one condition, since of two bounds on a side SQLite may use the looser."""
+    some = numbers[bisect_left(numbers, start) : bisect_left(numbers, stop)]
+    if isinstance(some, range):
+        return jobs.c.id.between(some.start, some.stop - 1)
+    return jobs.c.id.in_(among(some))

@@ -15,7 +15,7 @@ from rooqi_queue.core.protocol import WRITES, Envelope, to_json
 from rooqi_queue.core.settling.blocks import explain
 from rooqi_queue.core.states import State
 from rooqi_queue.journal.queries.chains import find_note
-from rooqi_queue.journal.queries.filters import job_conditions
+from rooqi_queue.journal.queries.filters import job_conditions, jobs_near, within
 from rooqi_queue.journal.queries.operations import first_unsettled, operations_of
 from rooqi_queue.journal.schema import attempts, batches, documents, jobs, operations, texts
 from rooqi_queue.journal.statements import Statement, each
@@ -148,7 +148,8 @@ def list_jobs(
     journal: Journal, where: Filter, before: int | None, limit: int | None
 ) -> list[JobRecord]:
     # Only the small query that chooses them is compiled for this call.
-    query = select(jobs.c.id).where(jobs.c.id < (before or 2**62), *job_conditions(journal, where))
+    is_near = within(jobs_near(journal, where), 0, before or 2**62)
+    query = select(jobs.c.id).where(is_near, *job_conditions(journal, where))
     numbers = journal.column(query.order_by(jobs.c.id.desc()).limit(limit))
     return list(map(load_jobs(journal, numbers).__getitem__, numbers))
 

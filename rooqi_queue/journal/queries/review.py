@@ -54,21 +54,18 @@ _COUNTS = Statement(
 _ASKING = Statement(
     lambda: _open_questions(questions.c.job_id).where(questions.c.kind == bindparam("kind"))
 )
-_BARE_CREATES = Statement(
-    lambda: (
+
+
+@Statement
+def _bare_creates() -> Any:
+    other = operations.alias()
+    more = select(other).where(other.c.job_id == operations.c.job_id, other.c.id != operations.c.id)
+    return (
         select(operations.c.job_id)
         .join_from(jobs, documents)
         .join(operations, operations.c.id == documents.c.create_id)
-        .where(jobs.c.id.in_(each("jobs")), operations.c.state == State.HELD)
-        .where(
-            select(func.count())
-            .where((own := operations.alias()).c.job_id == operations.c.job_id)
-            .select_from(own)
-            .scalar_subquery()
-            == 1
-        )
+        .where(jobs.c.id.in_(each("jobs")), operations.c.state == State.HELD, ~more.exists())
     )
-)
 
 
 def unwritten(journal: Journal, numbers: list[int]) -> Iterator[list[Unwritten]]:
@@ -87,4 +84,4 @@ def jobs_asking(journal: Journal, kind: str) -> list[int]:
 
 def held_empty_notes(journal: Journal, numbers: list[int]) -> list[int]:
     """Held jobs that create these jobs' notes and write nothing, as `append --create` makes."""
-    return journal.column(_BARE_CREATES, jobs=to_json(numbers))
+    return journal.column(_bare_creates, jobs=to_json(numbers))

@@ -13,7 +13,7 @@ from typing import Any, Final
 
 from sqlalchemy import Select, bindparam, column, func, insert, select, table, text
 
-from rooqi_queue.journal.queries.filters import job_conditions, near_period, timed_in_period
+from rooqi_queue.journal.queries.filters import job_conditions, jobs_near, within
 from rooqi_queue.journal.queries.job_records import place_of_job
 from rooqi_queue.journal.queries.source_jobs import under_earlier_labels
 from rooqi_queue.journal.schema import documents, jobs, operations, texts
@@ -122,43 +122,46 @@ def drop_index(journal: Journal) -> None:
 class Lookup:
     """The jobs that fit a filter, within one transaction.
 
-    The index is asked only about `span`. Newer jobs are not in it yet, and older ones are a few
-    that would stretch the span over many rows that do not fit.
+    The index is asked about those from `start` to before `stop`. Jobs that it lacks are all
+    candidates, and so are the oldest few, which may lie far from the rest of those that fit.
     """
 
     def __init__(self, journal: Journal, where: Filter) -> None:
         self.journal = journal
-        near = near_period(journal, where)
-        exact = [*job_conditions(journal, where, timed=False), *timed_in_period(where)]
-        self.fitting = select(jobs.c.id).where(*near, *exact)
+        self.fitting = select(jobs.c.id).where(*job_conditions(journal, where))
+        self.near = jobs_near(journal, where)
         labels = {name: value for name in LABELS if (value := getattr(where, name)) is not None}
         if where.source and under_earlier_labels(journal, where.source) is not None:
             del labels["source"]
         self.labels = [label(name, value) for name, value in labels.items()]
-        first, last = 1, unindexed(journal).start - 1
-        if rough := near + job_conditions(journal, Filter(state=where.state, source=where.source)):
-            chosen = select(jobs.c.id).where(*rough, jobs.c.id <= last).limit(1)
-            first = journal.scalar(chosen.order_by(jobs.c.id).offset(_FEW_JOBS)) or last + 1
-            last = journal.scalar(chosen.order_by(jobs.c.id.desc())) if first <= last else last
-        self.span = range(first, last + 1)
+        self.first_unindexed = unindexed(journal).start
+        self.start, self.stop = 1, self.first_unindexed
+        rough = job_conditions(journal, Filter(state=where.state, source=where.source))
+        if rough or where.since or where.until:
+            chosen = select(jobs.c.id).where(within(self.near, 1, self.stop), *rough).limit(1)
+            self.stop = (journal.scalar(chosen.order_by(jobs.c.id.desc())) or 0) + 1
+            self.start = journal.scalar(chosen.order_by(jobs.c.id).offset(_FEW_JOBS)) or self.stop
 
     def jobs(self, queries: list[str], before: int) -> Generator[int, None, None]:
         """Newest first, jobs among which are all whose tokens match every FTS5 query.
 
         A long job may match them in different rows, so of it only the first is asked.
         """
-        newest = self.fitting.where(jobs.c.id < before).order_by(jobs.c.id.desc())
-        yield from self._each(newest.where(jobs.c.id >= self.span.stop))
-        if span := range(self.span.start, min(self.span.stop, before)):
+        start, stop = min(self.start, before), min(self.stop, before)
+        yield from self._each(self._between(self.first_unindexed, before))
+        if start < stop:
             words = f"({' AND '.join(queries)} OR {PARTIAL} AND {queries[0]})"
-            yield from self._each(self._indexed(" AND ".join([words, *self.labels]), span))
-        yield from self._each(newest.where(jobs.c.id < self.span.start))
+            yield from self._each(self._indexed(" AND ".join([words, *self.labels]), start, stop))
+        yield from self._each(self._between(1, start))
 
-    def _indexed(self, query: str, span: range) -> Select[Any]:
+    def _between(self, start: int, stop: int) -> Select[Any]:
+        return self.fitting.where(within(self.near, start, stop)).order_by(jobs.c.id.desc())
+
+    def _indexed(self, query: str, start: int, stop: int) -> Select[Any]:
         # A subquery, since in a join SQLite might walk the jobs and ask the index about each.
         own = select(operations.c.job_id).where(operations.c.id == _index.c.rowid).correlate(_index)
         job = self.fitting.where(jobs.c.id == own.scalar_subquery()).scalar_subquery()
-        low, high = (self.journal.scalar(_FIRST_OPERATION, job=n) for n in (span.start, span.stop))
+        low, high = (self.journal.scalar(_FIRST_OPERATION, job=n) for n in (start, stop))
         rows = rows_matching(query).where(_index.c.rowid.between(low, (high or 2**62) - 1))
         return rows.with_only_columns(job).where(job.is_not(None)).order_by(_index.c.rowid.desc())
 
