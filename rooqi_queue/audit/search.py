@@ -10,7 +10,7 @@ from operator import attrgetter
 from typing import Any, Final, NamedTuple
 
 from rooqi_queue.audit.parts import parts_of_job
-from rooqi_queue.audit.search_tokens import PIECE, query_for, tokens_of
+from rooqi_queue.audit.search_tokens import pieces_of, query_for, tokens_of
 from rooqi_queue.core.dialect import envelopes
 from rooqi_queue.core.errors import InputError
 from rooqi_queue.core.ids import is_uuid
@@ -32,6 +32,7 @@ _ROW_CHARACTERS: Final = 20_000
 _STEP_CHARACTERS: Final = 500_000  # bounds how long other writers wait
 _LONG_JOB_WEIGHT: Final = 8  # long jobs are few, so short steps in them cost little
 _STEP_ROWS: Final = 2_000
+_MISSES: Final = 12  # candidates that are read in vain, before the index is asked anew
 _MARKS: Final = "*_`~="  # Markdown's emphasis, which a person does not see and so does not type
 _is_within_word = re.compile("[A-Za-z0-9]{2}").match
 _NEARBY_MARKS: Final = re.compile(f"[{_MARKS}](?:.{{0,4}}[{_MARKS}])*")
@@ -157,27 +158,25 @@ def search(
 def _matches(
     lookup: search_index.Lookup, wanted: list[str], before: int
 ) -> Generator[tuple[int, str], None, None]:
-    """The number and the text of each job that holds all that is wanted, newest first."""
-    pieces = [
-        form[start : start + PIECE]
-        for term in wanted
-        for form in _forms(term)
-        for start in range(0, len(form), PIECE // 2)
-        if not start or start + PIECE // 2 < len(form)
-    ]
-    # Each piece makes the lookup slower, so it goes on with only those that a candidate lacked.
-    telling: list[str] = []
+    """The number and the text of each job that holds all that is wanted, newest first.
+
+    The index is slow to look up many pieces, or common ones. So it is asked for one, and then
+    also for each that a run of its candidates lacked, which shows that it is rare.
+    """
+    pieces = pieces_of([form for term in wanted for form in _forms(term)])
     candidates = lookup.jobs([query_for(pieces[0])], before)
+    telling: list[str] = []
+    lacking, misses = pieces, 0
     while job := next(candidates, None):
         words = _words(lookup.journal.rows(search_index.TEXTS_OF_JOB, job=job))
         if _holds(words, wanted):
             yield job, words.text
-            continue
-        indexed = _indexed(words)
-        lacking = next((piece for piece in pieces if piece not in indexed), None)
-        if lacking and lacking not in telling:
-            telling.insert(0, lacking)
-            candidates = lookup.jobs([*map(query_for, telling)], job)
+        elif lookup.start <= job < lookup.stop:
+            indexed = _indexed(words)
+            lacking = [piece for piece in lacking if piece not in indexed] or lacking
+            if (misses := misses + 1) % _MISSES == 0:
+                telling = [lacking[0], *(piece for piece in telling if piece not in lacking[0])]
+                candidates, lacking = lookup.jobs([*map(query_for, telling)], job), pieces
 
 
 def _holds(words: Words, wanted: list[str]) -> bool:

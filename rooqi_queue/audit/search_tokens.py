@@ -12,10 +12,12 @@ Indexing slows as tokens grow more varied, so they are made from few bits.
 """
 
 import re
+from collections.abc import Iterator
 from typing import Final
 
-PIECE: Final = 16  # characters of one query, at most; the rows of a long job overlap by more
-_REACH: Final = PIECE - 1  # as far as a piece goes from a wide character in it
+_PIECE: Final = 16  # characters of one query, at most; the rows of a long job overlap by more
+_SHORT_PIECE: Final = 3
+_REACH: Final = _PIECE - 1  # as far as a piece goes from a wide character in it
 _WIDE_RUN: Final = re.compile("([\u2e80-\U0010ffff]+)")
 # By code point: ASCII is itself, and the other narrow characters share the bytes above it.
 _ONE_BYTE: Final = (bytes(range(128)) + bytes(range(128, 256)) * 92).decode("latin-1")
@@ -52,6 +54,24 @@ def tokens_of(text: str) -> str:
     runs[::2] = (run[:_REACH] + run[_REACH:][-_REACH:] for run in runs[::2])
     characters = "".join([*runs, *set(narrow)])
     return " ".join([_grams(data, 3), _grams(data, 2), _joints(data), _characters(characters)])
+
+
+def pieces_of(texts: list[str]) -> list[str]:
+    """Short enough for `query_for`, and those first that are quickest to look up."""
+    runs = [run for text in texts for run in _WIDE_RUN.split(text)]
+    # Sorted, since neighbours tend to occur in the same texts, and so rule out few more.
+    return [
+        *sorted(set(_cut(runs, _SHORT_PIECE)), reverse=True),
+        *_cut(runs, _PIECE),
+        *_cut(texts, _PIECE),
+    ]
+
+
+def _cut(texts: list[str], size: int) -> Iterator[str]:
+    """Each piece overlaps the next by half."""
+    for text in filter(None, texts):
+        for start in range(0, max(len(text) - size // 2, 1), size // 2):
+            yield text[start : start + size]
 
 
 def query_for(piece: str) -> str:

@@ -50,7 +50,9 @@ def test_it_agrees_with_plain_substring_search_however_far_behind_the_index_is(q
     assert hits > 75
 
 
-def test_a_phrase_agrees_with_plain_substring_search(queue):
+@pytest.mark.parametrize("misses", [1, 12])
+def test_a_phrase_agrees_with_plain_substring_search(queue, monkeypatch, misses):
+    monkeypatch.setattr(search, "_MISSES", misses)
     dice, letters = random.Random(2), "eeet  \n1ж豆腐，*="
 
     def spaced(text):
@@ -73,6 +75,7 @@ def test_a_phrase_agrees_with_plain_substring_search(queue):
 @pytest.fixture
 def jobs_read(monkeypatch):
     """Those whose texts a search had to read."""
+    monkeypatch.setattr(search, "_MISSES", 1)
     read, holds = [], search._holds
     monkeypatch.setattr(search, "_holds", lambda *given: read.append(given) or holds(*given))
     return read
@@ -101,7 +104,7 @@ def test_a_near_miss_in_every_note_does_not_make_it_read_them_all(queue, jobs_re
     text += "的流程 流程而 1个 - 10 个 20 克\n"
     queue.enqueue_many(Note("t", text) for _ in range(30))
     assert found(queue, query, phrase=True) == []
-    assert len(jobs_read) <= 1
+    assert len(jobs_read) <= 4
 
 
 def test_long_notes_that_have_only_one_of_the_words_are_not_all_read(queue, jobs_read, monkeypatch):
