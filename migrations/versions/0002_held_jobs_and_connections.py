@@ -165,6 +165,10 @@ def _add_connections() -> None:
         " started_at, id FROM batches"
     )
     op.create_index("batches_by_connection", "batches", ["connection_id"])
+    op.drop_index("batches_closed")
+    covered = ["finished_at", "command", "verdict", "completed", "uuid", "connection_id"]
+    is_closed = sa.text("finished_at IS NOT NULL")
+    op.create_index("batches_closed", "batches", covered, sqlite_where=is_closed)
     windowless = sa.text("(ending = 'unstarted' OR exit_code = 64)")
     op.create_index("batches_without_window", "batches", ["id"], sqlite_where=windowless)
     groups = {"connections": "* FROM connections", "carried": "id, connection_id FROM batches"}

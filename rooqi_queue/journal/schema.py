@@ -250,7 +250,7 @@ batches = Table(
     # Covering, so that totals and look-ups by UUID need not read every batch's output.
     Index(
         "batches_closed",
-        *("finished_at", "command", "verdict", "completed", "uuid"),
+        *("finished_at", "command", "verdict", "completed", "uuid", "connection_id"),
         sqlite_where=text("finished_at IS NOT NULL"),
     ),
 )
