@@ -147,6 +147,7 @@ def run(scratch: Path, operations: int) -> None:
     print(f"\nThe journal: {size // notes:,} bytes a 1 KB note.")
     with Queue(large.journal) as queue:
         print(f"\nIndexing it from nothing: {seconds(queue.index):.0f} s.")
+    print(f"\nThe search index: {(large.journal.stat().st_size - size) // notes:,} bytes a note.")
     before, after = _interfaces(small), _interfaces(large)
     print_table(
         f"Milliseconds, with {SMALL:,} / {operations:,} operations",
@@ -162,6 +163,5 @@ def run(scratch: Path, operations: int) -> None:
             for name, row in after.items()
         ),
     )
-    print(f"\nThe search index: {(large.journal.stat().st_size - size) // notes:,} bytes a note.")
     rows = [(f"`{command}`", large.cost(command)) for command in ("verify", "export")]
     print_table(f"With {operations:,} operations", ("Command", "Cost"), rows)

@@ -98,11 +98,12 @@ def activity(journal: Journal, since: datetime, until: datetime, bucket: timedel
         (batches.c.command == "pdf", annotations.scalar_subquery()), else_=batches.c.completed
     )
     number = cast((batches.c.finished_at - start) / width, Integer).label("bucket")
-    query = select(number, func.sum(writes), func.count().filter(opens_window())).group_by(number)
+    approvals = func.count().filter(opens_window()).label("approvals")
+    query = select(number, func.sum(writes).label("writes"), approvals).group_by(number)
     query = query.where(batches.c.finished_at >= start, batches.c.finished_at < end)
     found = [Bucket(moment(start + index * width)) for index in range(count)]
-    for index, written, windows in journal.run(query):
-        own = found[min(index, count - 1)]
-        own.writes += written
-        own.approvals += windows
+    for row in journal.rows(query):
+        own = found[min(row.bucket, count - 1)]
+        own.writes += row.writes
+        own.approvals += row.approvals
     return found
