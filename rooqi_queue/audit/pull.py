@@ -10,6 +10,7 @@ from typing import Final
 from rooqi_queue.audit.reader import Reader, Shown, titles_in
 from rooqi_queue.audit.show import show_document
 from rooqi_queue.core.errors import BridgeError
+from rooqi_queue.core.model import grouped
 from rooqi_queue.core.protocol import APPEND, Envelope, encode_json
 from rooqi_queue.journal.queries import notes
 from rooqi_queue.journal.queries.job_records import note_title
@@ -125,12 +126,10 @@ def export_markdown(journal: Journal, path: Path, where: Filter) -> SavedNotes:
 
 def _joined(parts: list[Part], separator: str) -> str:
     """RooQi puts `separator` between requests, and we put a `lead_in` within a merged one."""
-    pieces: list[str] = []
-    merge = None
-    for part in parts:
-        if part.method == APPEND:
-            is_same_request = part.merged_as is not None and part.merged_as == merge
-            pieces += [part.lead_in if is_same_request else separator if pieces else ""]
-            pieces += [FORGOTTEN if part.text is None else part.text]
-            merge = part.merged_as
-    return "".join(pieces)
+    return separator.join(
+        "".join(
+            (part.lead_in if index else "") + (FORGOTTEN if part.text is None else part.text)
+            for index, part in enumerate(request)
+        )
+        for request in grouped(part for part in parts if part.method == APPEND)
+    )

@@ -1,12 +1,11 @@
 """A person's decisions about jobs: retry, cancel and resolve."""
 
 from collections.abc import Iterable
-from itertools import groupby
 
 from rooqi_queue.core.errors import StateError
 from rooqi_queue.core.ids import random_id
 from rooqi_queue.core.messages import msg
-from rooqi_queue.core.model import Cause, Operation, RetryState, resting_state
+from rooqi_queue.core.model import Cause, Operation, RetryState, grouped, resting_state
 from rooqi_queue.core.protocol import ANNOTATE, CREATE, decode_json, to_json
 from rooqi_queue.core.states import WAITING, State
 from rooqi_queue.journal.queries import operations
@@ -142,8 +141,8 @@ def resolve(
         apply(journal, "resolved", [(member, State.DONE, None) for member in members], present=True)
         return job_ids
     ledger = Ledger(journal)
-    for old_merge, request in groupby(members, key=lambda member: member.merged_as):
-        merged_as = old_merge and random_id(journal.entropy(16))
+    for request in grouped(members):
+        merged_as = request[0].merged_as and random_id(journal.entropy(16))
         for member in request:
             is_absent = is_judged and member.method == operation.method
             _add_successor(ledger, member, merged_as, is_judged=is_absent)
