@@ -17,10 +17,10 @@ from rooqi_queue.config.sources import SourceSettings
 from rooqi_queue.core.jobs import MAX_SUBMISSION_BYTES, Job
 from rooqi_queue.core.questions import Preview
 from rooqi_queue.files import read_text
-from rooqi_queue.journal.queries import job_records
 from rooqi_queue.journal.queries.review import question_counts
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.queueing import intake
+from rooqi_queue.queueing.records import list_jobs, load_job
 from rooqi_queue.queueing.resolve_id import find_job, resolve_filter
 from rooqi_queue.results.audit import (
     Backup,
@@ -222,7 +222,7 @@ class Queue:
 
     def job(self, job: int | str) -> JobRecord:
         with self.journal.reading():
-            return job_records.load_job(self.journal, find_job(self.journal, job))
+            return load_job(self.journal, find_job(self.journal, job))
 
     def jobs(
         self,
@@ -237,7 +237,7 @@ class Queue:
         check_count(limit)
         with self.journal.reading():
             where = resolve_filter(self.journal, where.narrowed(state, source))
-            return job_records.list_jobs(self.journal, where, before, limit)
+            return list_jobs(self.journal, where, before, limit)
 
     def wait(self, job: int | str, timeout: float | None = None) -> JobRecord:
         """Wait until some worker has left the job done, blocked or cancelled.

@@ -10,7 +10,7 @@ from rooqi_queue.core.errors import AmbiguousError, NotFoundError
 from rooqi_queue.core.ids import request_place
 from rooqi_queue.core.protocol import WRITES
 from rooqi_queue.core.states import WAITING
-from rooqi_queue.journal.queries import browsing, forecast
+from rooqi_queue.journal.queries import browsing, waiting
 from rooqi_queue.journal.queries.job_records import moment
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes.batches import find_open_batch
@@ -32,12 +32,12 @@ def glance(journal: Journal) -> Glance:
                 batch.id, batch.command, len(batch.requests), [*batch.job_ids], [*leads.values()]
             )
         return Glance(
-            forecast.job_counts(journal),
+            waiting.job_counts(journal),
             summary,
             paused=bool(journal.setting("paused")),
             bridge=journal.setting("bridge"),
             revision=journal.head().event,
-            next_due=moment(due) if (due := forecast.next_due(journal)) else None,
+            next_due=moment(due) if (due := waiting.next_due(journal)) else None,
         )
 
 

@@ -15,11 +15,11 @@ from rooqi_queue.core.messages import msg
 from rooqi_queue.core.protocol import LIST_PDFS, to_json
 from rooqi_queue.journal import copying
 from rooqi_queue.journal.queries import activity
-from rooqi_queue.journal.queries.job_records import load_jobs
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes import erasing, holds
 from rooqi_queue.journal.writes.batches import find_open_batch
 from rooqi_queue.queueing import steering
+from rooqi_queue.queueing.records import load_jobs
 from rooqi_queue.queueing.resolve_id import find_jobs, resolve_id
 from rooqi_queue.results.audit import Forgotten
 from rooqi_queue.sources.sync.memory import before_forgetting

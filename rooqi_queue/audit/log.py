@@ -11,10 +11,11 @@ from rooqi_queue.audit.transcripts import load_transcript
 from rooqi_queue.core.errors import InputError
 from rooqi_queue.core.protocol import decode_json
 from rooqi_queue.journal.queries import log
-from rooqi_queue.journal.queries.job_records import load_jobs, moment
+from rooqi_queue.journal.queries.job_records import moment
 from rooqi_queue.journal.queries.log import END, START, Position
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes.batches import last_batch
+from rooqi_queue.queueing.records import load_jobs
 from rooqi_queue.queueing.resolve_id import resolve_filter
 from rooqi_queue.results.filters import EVERYTHING, Filter, check_page
 from rooqi_queue.results.history import Attempt, LogEntry, LogPage

@@ -13,13 +13,14 @@ from rooqi_queue.core.model import Cause, Chain, Operation, ReadbackReason, Requ
 from rooqi_queue.core.planning.merging import requests_of
 from rooqi_queue.core.protocol import CREATE
 from rooqi_queue.core.states import State
-from rooqi_queue.journal.queries import chains, job_records, recorded
+from rooqi_queue.journal.queries import chains, recorded
 from rooqi_queue.journal.queries.operations import with_bodies
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes.batches import load_profile
 from rooqi_queue.journal.writes.ledger import Ledger
 from rooqi_queue.journal.writes.versions import set_readback_reasons
 from rooqi_queue.queueing import steering
+from rooqi_queue.queueing.records import load_job
 from rooqi_queue.queueing.resolve_id import find_jobs
 from rooqi_queue.results.audit import Replayed
 from rooqi_queue.results.jobs import Cancelled
@@ -30,7 +31,7 @@ def _chain(journal: Journal, uuid: str) -> Chain | None:
 
 
 def _of_missing_note(journal: Journal, name: int | str) -> Chain:
-    job = job_records.load_job(journal, find_jobs(journal, name)[-1])
+    job = load_job(journal, find_jobs(journal, name)[-1])
     chain = _chain(journal, job.document)
     cause = chain and chain.head.retry_state and chain.head.retry_state.cause
     if not chain or chain.head.state != State.BLOCKED or cause not in (Cause.GONE, Cause.HOLLOW):

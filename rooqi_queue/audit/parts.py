@@ -10,8 +10,9 @@ from rooqi_queue.core.protocol import Ending, to_json
 from rooqi_queue.core.states import State
 from rooqi_queue.journal.queries import parts
 from rooqi_queue.journal.queries.chains import decode_retry_state
-from rooqi_queue.journal.queries.job_records import is_maybe_written, moment
+from rooqi_queue.journal.queries.job_records import moment
 from rooqi_queue.journal.store import Journal
+from rooqi_queue.queueing.records import is_maybe_written
 from rooqi_queue.results.history import Part
 
 

@@ -17,10 +17,10 @@ from rooqi_queue.core.ids import is_uuid
 from rooqi_queue.core.messages import msg
 from rooqi_queue.core.protocol import ANNOTATE, APPEND, CREATE, decode_json
 from rooqi_queue.journal.queries import search_index
-from rooqi_queue.journal.queries.job_records import load_job
 from rooqi_queue.journal.queries.search_index import LABELS, PARTIAL, label
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes.ledger import last_operation
+from rooqi_queue.queueing.records import load_job
 from rooqi_queue.queueing.resolve_id import resolve_filter
 from rooqi_queue.results.filters import Filter
 from rooqi_queue.results.history import Hit, Part, SearchPage

@@ -10,8 +10,9 @@ from rooqi_queue.core.dialect.replies import Outcome
 from rooqi_queue.core.errors import InputError
 from rooqi_queue.core.ids import request_place
 from rooqi_queue.core.protocol import ANNOTATE, APPEND, CREATE
-from rooqi_queue.journal.queries import job_records, parts
+from rooqi_queue.journal.queries import parts
 from rooqi_queue.journal.store import Journal
+from rooqi_queue.queueing.records import load_job, load_jobs
 from rooqi_queue.queueing.resolve_id import document_named, resolve_id
 from rooqi_queue.results.history import (
     FORGOTTEN,
@@ -41,13 +42,13 @@ def _text(chosen: list[Part], *, with_lead_ins: bool = False) -> str:
 
 def _job(journal: Journal, number: int) -> JobDetail:
     own, timeline = parts_of_job(journal, number), log.timeline(journal, [number])
-    record = job_records.load_job(journal, number)
+    record = load_job(journal, number)
     return JobDetail(record, _text(own), own, timeline, log.attempts_of(journal, timeline))
 
 
 def _operation(journal: Journal, uuid: str) -> OperationDetail:
     own = load_parts(journal, journal.rows(parts.SENT_AS, uuid=uuid))  # alone, merged or replayed
-    records = job_records.load_jobs(journal, {part.job for part in own})
+    records = load_jobs(journal, {part.job for part in own})
     sent_as = {None, *(part.merged_as or part.operation_id for part in own)}
     timeline = [e for e in log.timeline(journal, [*records]) if e.operation_id in sent_as]
     once = list({part.operation_id: part for part in own}.values())
@@ -100,7 +101,7 @@ def show_document(journal: Journal, uuid: str, at: datetime | None) -> DocumentD
     def by_then(time: datetime | None) -> bool:
         return time is not None and (at is None or time.timestamp() <= at.timestamp())
 
-    every = job_records.load_jobs(journal, journal.column(parts.JOBS_OF_DOCUMENT, uuid=uuid))
+    every = load_jobs(journal, journal.column(parts.JOBS_OF_DOCUMENT, uuid=uuid))
     records = {number: job for number, job in every.items() if by_then(job.created_at)}
     written: list[Part] = []
     unwritten: list[Part] = []
@@ -115,7 +116,7 @@ def show_document(journal: Journal, uuid: str, at: datetime | None) -> DocumentD
 def show(journal: Journal, reference: int | str, at: datetime | None) -> Detail:
     kind, found = resolve_id(journal, reference)
     if kind == "job" and at:
-        kind, found = "document", job_records.load_job(journal, found).document
+        kind, found = "document", load_job(journal, found).document
     if kind == "document":
         return show_document(journal, found, at)
     if at:

@@ -14,11 +14,12 @@ from rooqi_queue.core.planning.planner import Memory, Plan, choose
 from rooqi_queue.core.protocol import MAX_REQUESTS, Envelope, Transcript, to_json
 from rooqi_queue.core.settling.settlement import Settlement
 from rooqi_queue.core.states import State
-from rooqi_queue.journal.queries import chains, connections, forecast
+from rooqi_queue.journal.queries import connections, waiting
 from rooqi_queue.journal.writes import sync, transitions, worker_state
 from rooqi_queue.journal.writes.ledger import last_operation
 from rooqi_queue.results.sending import DrainReport, Reason, Stop
 from rooqi_queue.worker import reports
+from rooqi_queue.worker.backlog import foresee, load_backlog
 from rooqi_queue.worker.lanes import approvals_with, carries, with_safe_lead
 from rooqi_queue.worker.narrator import Listener, Narrator
 from rooqi_queue.worker.runner import BridgeRunner, Interrupted, Opened, is_lane_cut
@@ -84,7 +85,7 @@ class Drain:
         except OutOfReach as error:
             stop, self._detail = Stop.CLOSED, str(error)
         with journal.reading():
-            jobs = forecast.job_counts(journal)
+            jobs = waiting.job_counts(journal)
         message = reports.MESSAGES[stop].format(self._detail and f" ({self._detail})")
         return DrainReport(
             stop, message, runner.approvals, self._completed, jobs, sorted(self._blocked)
@@ -125,7 +126,7 @@ class Drain:
         self._is_approval_spent = False
         if not (lane or narrator.listener):
             return plan, self._lanes.new_connection(is_shared=False)
-        foreseen = forecast.foresee(self._journal, runner.profile)
+        foreseen = foresee(self._journal, runner.profile)
         left = approvals_with(lane, foreseen)
         is_worthwhile = carries(lane, plan) and (left < foreseen.approvals or self._stays)
         led = with_safe_lead(plan, runner.profile) if is_worthwhile else None
@@ -184,7 +185,7 @@ class Drain:
             if note := note_to_read(journal):
                 return Plan("read", document=note)
             tallies = journal.tallies()
-        backlog = chains.load_backlog(journal, tallies, now)
+        backlog = load_backlog(journal, tallies, now)
         lanes = self._lanes
         if lanes.is_connected and self._max_writes is None and self._last_announced:
             # The person approved what was announced. Jobs that came later need another window.

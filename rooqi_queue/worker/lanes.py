@@ -12,9 +12,9 @@ from rooqi_queue.core.model import Request, RetryState
 from rooqi_queue.core.planning.forecast import Forecast
 from rooqi_queue.core.planning.planner import Plan
 from rooqi_queue.core.protocol import CREATE, QUERY, Ending, Transcript
-from rooqi_queue.journal.queries.forecast import foresee
 from rooqi_queue.journal.store import Journal
 from rooqi_queue.journal.writes.batches import load_profile
+from rooqi_queue.worker.backlog import foresee
 
 _MANY_APPROVALS: Final = 20
 _MOST_FAILURES: Final = 2

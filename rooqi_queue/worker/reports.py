@@ -12,11 +12,13 @@ from rooqi_queue.core.model import Stage
 from rooqi_queue.core.planning.forecast import Forecast
 from rooqi_queue.core.planning.planner import Plan
 from rooqi_queue.core.protocol import CREATE
-from rooqi_queue.journal.queries import chains, forecast, job_records
+from rooqi_queue.journal.queries import chains, connections, job_records, waiting
+from rooqi_queue.journal.queries.job_records import moment
 from rooqi_queue.journal.store import Journal
-from rooqi_queue.journal.writes.batches import load_profile
+from rooqi_queue.journal.writes.batches import find_open_batch, load_profile
 from rooqi_queue.results.jobs import Status
 from rooqi_queue.results.sending import DrainPlan, Stop, Target, Window
+from rooqi_queue.worker.backlog import foresee, rehearse, wake
 from rooqi_queue.worker.lanes import approvals_with, carries, hint
 
 _AGAIN: Final = "Nothing is lost; run `rooqi-queue drain`"
@@ -62,7 +64,7 @@ def shared(
     requests = foreseen.requests
     if not all(carries(lane, plan) for plan in foreseen.plans if plan.command == "pdf"):
         requests -= tallies[stages.pop()]
-    documents, expected = forecast.documents_in(journal, stages), window.expected
+    documents, expected = waiting.documents_in(journal, stages), window.expected
     if most is not None and requests > most:
         expected += (requests - 1) // most
         documents, requests = min(documents, most), most
@@ -72,14 +74,14 @@ def shared(
 
 
 def plan_drain(journal: Journal, settings: BridgeSettings, most: int) -> DrainPlan:
-    forecast.wake(journal)
+    wake(journal)
     with journal.reading():
         lane = find_lane(journal, settings)
-        foreseen = forecast.foresee(journal, load_profile(journal))
+        foreseen = foresee(journal, load_profile(journal))
         approvals = approvals_with(lane, foreseen)
         plans = foreseen.plans[:most]
         if len(plans) < min(most, foreseen.approvals) and most > 1:  # that sample was too small
-            plans = forecast.rehearse(journal, load_profile(journal), most)
+            plans = rehearse(journal, load_profile(journal), most)
         windows: list[Window] = []
         is_saving = approvals < foreseen.approvals
         if is_saving:  # as in the drain, PDF work that needs a process waits for the notes
@@ -94,9 +96,21 @@ def plan_drain(journal: Journal, settings: BridgeSettings, most: int) -> DrainPl
 
 
 def status(journal: Journal, settings: BridgeSettings) -> Status:
-    forecast.wake(journal)
+    wake(journal)
     with journal.reading():
-        foreseen = forecast.foresee(journal, load_profile(journal))
+        foreseen = foresee(journal, load_profile(journal))
         approvals = approvals_with(find_lane(journal, settings), foreseen)
-        found = forecast.status(journal, foreseen.requests, approvals)
-        return replace(found, hint=hint(journal, settings, approvals))
+        batch, due = find_open_batch(journal), waiting.next_due(journal)
+        since = waiting.oldest_waiting(journal)
+        return Status(
+            waiting.job_counts(journal),
+            foreseen.requests,
+            approvals,
+            approvals_spent=connections.approvals_spent(journal),
+            open_batch=batch.id if batch else None,
+            paused=bool(journal.setting("paused")),
+            oldest_waiting=None if since is None else moment(since),
+            next_due=moment(due) if due else None,
+            bridge=journal.setting("bridge"),
+            hint=hint(journal, settings, approvals),
+        )

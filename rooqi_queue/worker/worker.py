@@ -7,10 +7,11 @@ from typing import Final
 from rooqi_queue.config.worker import WorkerSettings
 from rooqi_queue.core.errors import BridgeError
 from rooqi_queue.core.messages import Message, msg
-from rooqi_queue.journal.queries import forecast
+from rooqi_queue.journal.queries import waiting
 from rooqi_queue.journal.writes import batches, worker_state
 from rooqi_queue.journal.writes.worker_state import Facts
 from rooqi_queue.results.sending import DrainReport, Reason, Stop, Window
+from rooqi_queue.worker.backlog import wake
 from rooqi_queue.worker.drain import Drain
 from rooqi_queue.worker.notifications import Notify
 from rooqi_queue.worker.policy import Hold, Policy
@@ -66,7 +67,7 @@ class Worker:
         """Drain if that is allowed. Returns when to step again, unless the journal changes."""
         journal = self._journal
         self._is_forced = False
-        forecast.wake(journal)
+        wake(journal)
         facts = self._facts()
         with journal.reading():
             is_left_open = batches.find_open_batch(journal) is not None
@@ -83,7 +84,7 @@ class Worker:
             log.info("Holding back. %s", explain(hold, facts))
         self._last_reason = hold.reason if hold else None
         with journal.reading():
-            times = [forecast.next_due(journal), kept_until]
+            times = [waiting.next_due(journal), kept_until]
         times += [reason.until for reason in (hold, wait) if reason]
         return min(filter(None, times), default=None)
 

@@ -1,15 +1,13 @@
 """Loading waiting work for the planner. No query here grows with the size of the journal."""
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 from typing import Any, Final
 
 import msgspec
 from sqlalchemy import ColumnElement, Select, and_, bindparam, func, literal_column, select, tuple_
 
 from rooqi_queue.core.model import Chain, Document, Operation, Request, RetryState, Stage, grouped
-from rooqi_queue.core.planning.packing import STARVED_SLOTS, Backlog, approvals_for
-from rooqi_queue.core.protocol import APPEND, MAX_REQUESTS, to_json
+from rooqi_queue.core.protocol import APPEND, to_json
 from rooqi_queue.core.settling.readback import Written
 from rooqi_queue.core.states import NEEDS_PERSON, State
 from rooqi_queue.journal.schema import documents, is_long, jobs, operations, texts, waits
@@ -17,8 +15,6 @@ from rooqi_queue.journal.statements import Statement, each
 from rooqi_queue.journal.store import Journal
 
 NOTE_STAGES: Final = (Stage.SEND, Stage.LOOK, Stage.RETRY)
-_FEW_REQUESTS: Final = 2 * MAX_REQUESTS  # up to here, a chain that is not long may set the pace
-_CANDIDATES: Final = {Stage.SEND: MAX_REQUESTS, Stage.LOOK: 16, Stage.RETRY: 64, Stage.PDF: 32}
 _DOCUMENT_WIDTH: Final = len(Document.__struct_fields__)
 decode_retry_state = msgspec.json.Decoder(RetryState).decode
 
@@ -90,7 +86,7 @@ def _lowest() -> Select[Any]:
     other = documents.alias()
     lowest = select(func.min(other.c.priority)).where(other.c.stage == bindparam("stage"))
     return _in_order().where(
-        documents.c.priority == lowest.scalar_subquery(), documents.c.priority < bindparam("above")
+        documents.c.priority == lowest.scalar_subquery(), documents.c.priority < bindparam("below")
     )
 
 
@@ -182,20 +178,9 @@ def longest_in_stage(journal: Journal, stage: Stage, floor: int, most: int) -> l
     return list(map(to_chain, journal.run(_LONGEST, stage=stage, floor=floor, most=most)))
 
 
-def load_backlog(journal: Journal, tallies: dict[str, int], now: float) -> Backlog:
-    requests = sum(tallies[stage] for stage in NOTE_STAGES)
-    chains: dict[int, Chain] = {}
-    for stage, most in _CANDIDATES.items():
-        if not tallies[stage]:
-            continue
-        most = max(most, _FEW_REQUESTS) if requests <= _FEW_REQUESTS else most
-        found = first_in_stage(journal, stage, most)
-        if len(found) == most and stage is not Stage.PDF:
-            top = found[0].document.priority
-            found += longest_in_stage(journal, stage, approvals_for(requests, 0), MAX_REQUESTS)
-            found += map(to_chain, journal.run(_LOWEST, stage=stage, above=top, most=STARVED_SLOTS))
-        chains.update((chain.document.id, chain) for chain in found)
-    return Backlog(list(chains.values()), requests, partial(due, journal, now), now)
+def lowest_in_stage(journal: Journal, stage: Stage, below: int, most: int) -> list[Chain]:
+    """The first of those with the lowest priority, if that is below the one given."""
+    return list(map(to_chain, journal.run(_LOWEST, stage=stage, below=below, most=most)))
 
 
 def chains_of_notes(journal: Journal, uuids: Iterable[str]) -> list[Chain]:
