@@ -48,8 +48,6 @@ class Item(Struct, frozen=True, kw_only=True, gc=False):
     format 0001 knows its entries by digests of these."""
     earlier: "Callable[[], Item | None] | None" = None
     """Gives it as release 0.1.0 read it, where that may differ."""
-    continued: Callable[[str], str] | None = None
-    """Given what its note says already, gives its text for an update to that note."""
 
 
 class LeftOut(Struct, frozen=True):

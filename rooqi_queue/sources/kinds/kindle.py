@@ -3,8 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
 
@@ -40,7 +39,6 @@ _OVER_THE_LIMIT = re.compile(r"<[^<>]*(clipping limit|剪贴|剪貼)[^<>]*>")
 _ENGLISH = {"page": "page {}", "location": "location {}", "comment": "**Note** ({}): "}
 _CHINESE = {"page": "第 {} 页", "location": "位置 {}", "comment": "**笔记**（{}）："}
 _SAME_WORDS: Final = 20  # Characters by which two highlights overlap if one replaced the other.
-_MOST_FORMS: Final = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +48,6 @@ class _Clipping:
     is_chinese: bool
     page: str
     location: tuple[int, int] | None
-    earlier: "tuple[_Clipping, ...]" = ()  # The forms that it replaced, oldest first.
 
     @property
     def span(self) -> tuple[int, int]:
@@ -72,9 +69,7 @@ class _Book:
                 continue
             if new.text in old.text:
                 return
-            if _kept_words(old, new):
-                forms = (*new.earlier, *old.earlier, replace(old, earlier=()))
-                new = replace(new, earlier=forms[-_MOST_FORMS:])
+            if old.text in new.text or (not new.is_comment and _was_moved(old.text, new.text)):
                 del self.clippings[other]
         self.clippings[number] = new
         self.nearby[area].append(number)
@@ -106,16 +101,16 @@ def read(path: Path, settings: SourceSettings) -> Iterator[Entry]:
         title, author = named.groups() if named else (name, "")
         # A comment is filed at the end of its highlight.
         clippings = sorted(book.clippings.values(), key=lambda c: (c.span[1], c.is_comment))
-        text_after = partial(_book_text, title, author, clippings)
+        blocks = [f"# {markup.escape(title)}", markup.escape(author), *map(_block, clippings)]
+        text = "\n\n".join(filter(None, blocks)) + "\n"
         yield Item(
             key=name,
             sure_id=f"kindle:{name}",
             title=choose_title(title),
-            text=text_after(""),
+            text=text,
             place=name,
             modified=member.modified,
             doubt=doubt,
-            continued=text_after,
         )
 
 
@@ -140,39 +135,14 @@ def _overlap(first: _Clipping, second: _Clipping) -> bool:
     return first.span[0] <= second.span[1] and second.span[0] <= first.span[1]
 
 
-def _kept_words(old: _Clipping, new: _Clipping) -> str:
-    """What `new` has of `old`, if it is a later form: all of it, or most if an end was moved."""
-    if old.text in new.text:
-        return old.text
-    for first, second in () if new.is_comment else ((old.text, new.text), (new.text, old.text)):
+def _was_moved(old: str, new: str) -> bool:
+    """Whether one ends with the words that the other starts with, and those are most of `old`."""
+    for first, second in ((old, new), (new, old)):
         start = first.find(second[:_SAME_WORDS])
         shared = first[start:] if start >= 0 else ""
-        if len(shared) >= max(_SAME_WORDS, len(old.text) * 0.8) and second.startswith(shared):
-            return shared
-    return ""
-
-
-def _book_text(title: str, author: str, clippings: list[_Clipping], note: str) -> str:
-    """`note` is what the book's note says already."""
-    blocks = [f"# {markup.escape(title)}", markup.escape(author)]
-    for clipping in clippings:
-        blocks += _blocks(clipping, note)
-    return "\n\n".join(filter(None, blocks)) + "\n"
-
-
-def _blocks(clipping: _Clipping, note: str) -> Iterator[str]:
-    """Earlier forms that the note has stay as they are, and a later one adds only its new words."""
-    written: list[_Clipping] = []
-    for form in (*clipping.earlier, clipping):
-        replaced = [old for old in written if _kept_words(old, form)]
-        added = form.text
-        for old in replaced:
-            added = added.replace(_kept_words(old, form), "[…]", 1)
-        block = _block(replace(form, text=added))
-        is_new = form is clipping and (not replaced or any(map(str.isalnum, added)))
-        if is_new or f"\n{block}\n" in note:
-            written = [old for old in written if old not in replaced] + [form]
-            yield block
+        if len(shared) >= max(_SAME_WORDS, len(old) * 0.8) and second.startswith(shared):
+            return True
+    return False
 
 
 def _block(clipping: _Clipping) -> str:

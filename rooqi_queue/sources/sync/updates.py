@@ -53,7 +53,7 @@ def write_changes(
     assert before is not None
     if history.steps and history.steps[-1][1] is State.CANCELLED:
         before = replace(before, in_step=False)
-    version = Version(item.continued(history.text)) if item.continued else new.version
+    version = new.version
     after = replace(
         version.synced(before.chain, before.document),
         is_collected=before.is_collected,

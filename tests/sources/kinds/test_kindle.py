@@ -43,35 +43,3 @@ def test_half_a_clipping_is_named_and_not_written(tmp_path):
 def test_other_text_stays_a_plain_note(tmp_path):
     (path := tmp_path / "a.txt").write_text("Plan\n- this | that\n\nHeading\n==========\n")
     assert kind_of(path) is FOLDER
-
-
-@pytest.mark.parametrize("is_sent", [True, False])
-def test_a_highlight_that_is_extended_after_a_sync_adds_only_its_new_words(vault, is_sent):
-    start, middle, end = "I went to the woods", "because I wished to live", "deliberately"
-    steps = [
-        [("120-121", middle), ("300-301", "A later page")],
-        [("120-122", f"{middle} {end}")],
-        [("120-122", f"{middle} {end}.")],
-        [("119-122", f"{start} {middle} {end}."), ("10-11", "An early page")],
-        [("400-401", "The last page")],
-        [("400-401", "The last page but one")],
-    ]
-    text = ""
-    for step in steps:
-        text += "".join(clipping(BOOK, f"Highlight at location {at}", words) for at, words in step)
-        (vault.sync if is_sent else vault.ingest)(vault.save("My Clippings.txt", text))
-    assert vault.sync(vault.save("Again.txt", text)) == {"unchanged": 1}
-    [note] = vault.texts()
-    for words in (start, middle, end, "A later page", "An early page", "The last page", "but one"):
-        assert note.count(words) == 1
-    assert (f"> […] {end}\n>\n> — location 120–122" in note) == is_sent
-
-
-def test_a_highlight_that_joins_two_synced_ones_adds_what_was_between(vault):
-    text = clipping(BOOK, "Highlight Loc. 1-2", "First") + clipping(
-        BOOK, "Highlight Loc. 4", "third"
-    )
-    vault.sync(vault.save("My Clippings.txt", text))
-    text += clipping(BOOK, "Highlight Loc. 1-4", "First, second, third")
-    vault.sync(vault.save("My Clippings.txt", text))
-    assert vault.appends()[-1] == "\n> […], second, […]\n>\n> — location 1–4\n"
