@@ -138,7 +138,7 @@ class Markdown:
             numbers = range(block.start, block.end)
             if new := [number for number in numbers if number not in known_lines]:
                 is_short = len(numbers) <= _SHORT_PARAGRAPH
-                whole = list(numbers) if is_short else self._whole_sentences(block, new)
+                whole = list(numbers) if is_short else self._readable(block, new)
                 selection[block] = new if by_line else whole
         return selection if any(block.kind != "rule" for block in selection) else {}
 
@@ -147,11 +147,11 @@ class Markdown:
         shown = dict(selection)
         for block, numbers in selection.items():
             if block.kind == "item" and block.start not in numbers:
-                shown[block] = self._whole_sentences(block, [block.start, *numbers])
+                shown[block] = self._readable(block, [block.start, *numbers])
             parent = block.parent
             while parent and parent not in shown:
                 if parent.key not in withheld:
-                    shown[parent] = self._whole_sentences(parent, [parent.start])
+                    shown[parent] = self._readable(parent, [parent.start])
                 parent = parent.parent
         lines: list[str] = []
         previous = None
@@ -170,19 +170,10 @@ class Markdown:
         last = self.blocks[-1]
         return last in selection and selection[last][-1] == last.end - 1 and not last.missing_fence
 
-    def _whole_sentences(self, block: Block, numbers: list[int]) -> list[int]:
-        """These lines of a block, and those that they cannot be read without."""
-        if not block.line_keys:
-            return list(range(block.start, block.end))
-        lines = self.lines[block.start : block.end]
-        if not _is_wrapped(lines):  # each line stands alone, as in a log
-            return numbers
-        runs = [[block.start]]
-        for number, pair in enumerate(pairwise(lines), block.start + 1):
-            if _is_break(*pair):
-                runs.append([])
-            runs[-1].append(number)
-        return [number for run in runs if set(run) & set(numbers) for number in run]
+    def _readable(self, block: Block, numbers: list[int]) -> list[int]:
+        """These lines if each stands alone, as in a log. Part of a paragraph could mislead."""
+        is_cut = block.line_keys and not _is_wrapped(self.lines[block.start : block.end])
+        return numbers if is_cut else list(range(block.start, block.end))
 
     def _between(self, previous: Block, block: Block) -> str | None:
         """The blank line, if any, that keeps two blocks apart as they were."""

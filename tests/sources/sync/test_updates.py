@@ -28,15 +28,15 @@ RETRIES = (
 LAST = "Proxy variables in the environment are ignored, as are those of\n`curl` and `wget`.\n"
 
 EDITS = {
-    "a sentence of a long paragraph": (
+    "a word of a long wrapped paragraph": (
         FIRST + RETRIES.format(5) + LAST,
         FIRST + RETRIES.format(9) + LAST,
-        RETRIES.format(9),
+        FIRST + RETRIES.format(9) + LAST,
     ),
     "under a wrapped item": (
         f"- {RETRIES.format(5)}{LAST}  - one\n\nEnd.\n",
         f"- {RETRIES.format(5)}{LAST}  - two\n\nEnd.\n",
-        f"- {RETRIES.format(5)}  - two\n",
+        f"- {RETRIES.format(5)}{LAST}  - two\n",
     ),
     "a box ticked": (
         BOXES,
