@@ -111,17 +111,15 @@ class Evidence:
         name, (text, _) = self._comparable_name(new, old), self._old_text(new, old)
         if not name:
             return False
-        body, is_named = new.version.body, not says_nothing(name)
-        if name == new.name and is_named:  # only folders can tell, as "acme/" and "globex/" do
-            was, now = _folder(self._name(old)), _folder(new.place)
+        was, now, is_named = name, new.name, not says_nothing(name)
+        if was == now and is_named:  # only folders can tell, as "acme/" and "globex/" do
+            was, now, is_named = _folder(self._name(old)), _folder(new.place), False
             if not new.file or was in new.place.split("/"):
                 return False
-            has_other_name = likeness.swaps_names(was, text, now, body)
-        elif new.file or self.is_plainly_same(new, old):
-            has_other_name = is_named and likeness.are_other_names(name, new.name)
-        else:
-            return not likeness.is_respelled(name, new.name)
-        return likeness.is_filled_in_again(text, body, has_other_name=has_other_name)
+        elif not (new.file or self.is_plainly_same(new, old)):
+            return not likeness.is_respelled(was, now)
+        renaming = likeness.Renaming.of(was, text, now, new.item.text)
+        return likeness.is_filled_in_again(text, new.version.body, renaming, is_named=is_named)
 
     def is_moved_namesake(self, new: Arrival, old: Record) -> bool:
         """Of two files with one name in folders that hold much the same."""

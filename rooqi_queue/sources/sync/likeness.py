@@ -8,7 +8,7 @@ import re
 from collections.abc import Container
 from difflib import SequenceMatcher
 from itertools import pairwise
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, Self
 
 _COMPARED_ENDS: Final = 10_000  # characters at each end of a long text
 _LONG: Final = 20  # pairs of words; two notes do not share so many by chance
@@ -95,30 +95,44 @@ def is_series(old: str, new: str) -> bool:
     return old != new and _without_numbers(old) == _without_numbers(new)
 
 
-def is_filled_in_again(old: str, new: str, *, has_other_name: bool) -> bool:
-    """Whether they may be one form, however long, filled in for two subjects."""
+class Renaming(NamedTuple):
+    """What two names, of files or of their folders, say of two alike texts."""
+
+    drops_a_word: bool
+    adds_a_word: bool
+    names_old_text: bool  # a dropped word is in the old text alone
+    names_new_text: bool  # an added word is in the new text alone
+
+    @classmethod
+    def of(cls, old_name: str, old: str, new_name: str, new: str) -> Self:
+        was, now, old_words, new_words = map(_words, (old_name, new_name, old, new))
+        dropped, added = was - now, now - was
+        in_texts = dropped & (old_words - new_words), added & (new_words - old_words)
+        return cls(*map(bool, (dropped, added, *in_texts)))
+
+
+def is_filled_in_again(old: str, new: str, renaming: Renaming, *, is_named: bool) -> bool:
+    """Whether they may be one form, however long, filled in for two subjects.
+
+    `is_named` says that the names are the files' own, and that a person chose them.
+    """
     old, new = (_HEADING.sub("", text) for text in (old, new))
     old_lines, new_lines = (set(map(str.strip, text.split("\n"))) - {""} for text in (old, new))
-    if old_lines <= new_lines:
+    if old_lines == new_lines:
         return False
-    if has_other_name:
+    if renaming.names_new_text and (
+        renaming.names_old_text or (is_named and renaming.drops_a_word)
+    ):
+        return True
+    if old_lines < new_lines:
+        return False
+    if is_named and renaming.adds_a_word and (renaming.drops_a_word or renaming.names_new_text):
         return True
     kept = word_pairs(new)
     if new_lines <= old_lines and len(kept) > _LONGEST_FORM:
         return False
     changed = (own_words(line, ()) for line in old_lines - new_lines)
     return any(2 * len(pairs & kept) < len(pairs) for pairs in changed)
-
-
-def are_other_names(old: str, new: str) -> bool:
-    """Whether each has a word of its own, as "Call with Ana" and "Call with Ben" do."""
-    return bool(_words(old) - _words(new) and _words(new) - _words(old))
-
-
-def swaps_names(old_name: str, old: str, new_name: str, new: str) -> bool:
-    """Whether each text has a word of its own name, and the other text and name lack it."""
-    was, now, old_words, new_words = map(_words, (old_name, new_name, old, new))
-    return bool((was - now) & (old_words - new_words) and (now - was) & (new_words - old_words))
 
 
 def is_respelled(old: str, new: str) -> bool:

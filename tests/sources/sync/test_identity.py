@@ -438,8 +438,14 @@ def test_a_short_text_a_form_filled_in_again_or_a_merge_is_a_question(vault, old
         ("Plumber", ERRAND, "Hiring", ""),
         ("acme/Kickoff", "We met Acme at noon.\n", "globex/Kickoff", "We met Globex at noon.\n"),
         ("home/Kickoff", ERRAND, "work/Kickoff", OTHER),
+        ("Lease Ana", "# For Ana\n", "Lease Ben", "# For Ben\n\nThe rent is 900.\n"),
+        ("acme/Lease", "# For Acme\n", "globex/Lease", "# For Globex\n\nThe rent is 900.\n"),
+        ("Lease", "It is let to Ana for a year.\n", "Lease Ben", "It is let to Ben for a year.\n"),
     ],
-    ids=["named", "untitled", "a label", "one word", "still blank", "folders named", "folders"],
+    ids=[
+        *("named", "untitled", "a label", "one word", "still blank", "folders named", "folders"),
+        *("in a heading", "folders in a heading", "a longer name"),
+    ],
 )
 def test_a_long_template_that_no_neighbour_shares_is_a_question(
     vault, paragraphs, old, before, new, after
