@@ -13,6 +13,9 @@ _CREDENTIAL_NAME = re.compile(
     re.I,
 )
 _CREDENTIAL_WORD = re.compile(r"token|secret|private|(?<![a-z])(?:auth|key)(?![a-z])", re.I)
+_CREDENTIAL_LABEL = re.compile(
+    r"(?:(?:api|access|auth|feed|rss)[-_]?)?(?:token|secret|private|auth|key)", re.I
+)
 # A secret can be any word, so a name shows only those that every site uses.
 _COMMON_SEGMENT = re.compile(
     r"(?:[-_.]?(?:feeds?|rss(?:2\.0|20?)?|atom|index|all|default|main|latest|recent|blogs?|news"
@@ -64,6 +67,15 @@ def redact(text: str, url: str) -> str:
     return text
 
 
+def credentials(url: str) -> set[str]:
+    """The words that the URL itself marks as secret: as a password, or by a label."""
+    _, path, query = _split(url)
+    parts = URL.match(url)
+    password = ((parts and parts[2]) or "").partition(":")[2]
+    values = (pair.partition("=")[2] for pair in query if _CREDENTIAL_NAME.match(pair))
+    return {password, *values, *(word for _, word in _labelled(path))} - {""}
+
+
 def conceal(moved: str, url: str) -> str | None:
     """Where the feed at `url` has moved, with numbers for the private parts that both share.
 
@@ -109,21 +121,30 @@ def _private_parts(url: str) -> list[str]:
     return [part for part, is_plain in _segments(path) if part and not is_plain] + query
 
 
+def _stems(path: str) -> list[str]:
+    return [re.sub(r"\.[a-z]{3,4}$", "", part) for part in path.split("/")]
+
+
+def _labelled(path: str) -> list[tuple[str, str]]:
+    return [
+        (label, word)
+        for label, word in pairwise(_stems(path))
+        if _CREDENTIAL_LABEL.fullmatch(label) and not _COMMON_SEGMENT.fullmatch(word)
+    ]
+
+
 def _secrets(url: str) -> list[str]:
     """The parts that are surely secret, since a public name in a note's links must stay."""
     _, path, query = _split(url)
-    parts = [re.sub(r"\.[a-z]{3,4}$", "", part) for part in path.split("/")]
+    parts = _stems(path)
     found = [
         part
         for before, part in zip(["", *parts], parts, strict=False)
         if not _PLAIN_SEGMENT.fullmatch(part)
-        and (_RANDOM.search(part) or _CREDENTIAL_WORD.search(f"{before} {part}"))
+        and (_RANDOM.search(part) or _CREDENTIAL_LABEL.fullmatch(before))
     ]
-    found += [  # a plain word only with its label, since the feed's prose may have it too
-        f"{before}/{part}"
-        for before, part in pairwise(parts)
-        if _CREDENTIAL_WORD.search(before) and not _COMMON_SEGMENT.fullmatch(part)
-    ]
+    # A plain word only with its label, since the feed's prose may have it too.
+    found += [f"{label}/{word}" for label, word in _labelled(path)]
     for pair in query:
         value = pair.partition("=")[2]
         if _CREDENTIAL_NAME.match(pair):

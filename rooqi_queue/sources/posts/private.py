@@ -14,8 +14,7 @@ def link_redactor(url: str) -> Callable[[str], str]:
 
     A word that the URL does not mark as a credential stays: it is nearly always a public folder.
     """
-    public = feed_urls.redact(feed_urls.address(url).partition("//")[2], url)
-    credentials = {*_WORD.findall(url.partition("//")[2])} - {*_WORD.findall(public), "private"}
+    credentials = feed_urls.credentials(url)
 
     def redacted(link: re.Match[str]) -> str:
         scheme, _, rest = link[0].partition("//")
