@@ -142,7 +142,8 @@ def _is_readwise(settings: SourceSettings, names: set[str]) -> bool:
 
 def _is_only_a_total(*parts: str) -> bool:
     """Whether the note would say nothing but "Total"."""
-    return all(_TOTAL.fullmatch(part.strip()) for part in parts if part.strip())
+    words = {part.strip() for part in parts} - {""}
+    return len(words) == 1 and bool(_TOTAL.fullmatch(words.pop()))
 
 
 def _is_highlight(cells: dict[str, str]) -> bool:

@@ -111,6 +111,7 @@ def test_a_highlight_may_be_one_word_or_have_no_book(read, row):
 def test_a_row_of_totals_is_no_note(read):
     note, total = read("title,text,pages\nTotal,We spent too much,3\nTotal:,,3")
     assert (note.title, total) == ("Total", LeftOut("line 3", "summary"))
+    assert [row.title for row in read("title,text\n合计,total\n")] == ["合计"]
     _, total = read("week,text,pages\n1,a,3\nTotal,,3", group_by="week")
     assert total == LeftOut("line 3", "summary")
 
