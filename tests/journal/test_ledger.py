@@ -53,3 +53,11 @@ def test_two_notes_of_one_list_cannot_share_a_name(tmp_path, shared):
         with pytest.raises(KeyConflictError):
             queue.enqueue_many([Note("A", **shared), Note("B", **shared)])
         assert not queue.jobs()
+
+
+def test_a_value_that_sqlite_converts_is_attested_as_it_is_stored(queue):
+    class Label(str):
+        pass
+
+    queue.enqueue(Note("Note", "text", priority=True, model=Label("m")), source=7)
+    assert queue.drain().ok and queue.verify().ok

@@ -81,9 +81,8 @@ _SENT = Statement(
     )
 )
 _MERGE = updating(operations, "merged_as", "prefix")
-_CLOSING = [*EVIDENCE["closed"][1].split()[1:], "stdout", "stderr"]
-_CLOSED = [f"new_{name}" for name in _CLOSING]
-_CLOSE = updating(batches, *_CLOSING)
+_ON_CLOSING = ("closed", "outcomes", "output")
+_CLOSE = updating(batches, *EVIDENCE["closed"][1].split()[1:], "stdout", "stderr")
 _ANSWER = Statement(
     lambda: (
         update_or_fail(attempts)
@@ -214,16 +213,18 @@ def follows_denial(journal: Journal, batch: Batch) -> bool:
 
 def close_batch(journal: Journal, transcript: Transcript, settlement: Settlement) -> None:
     number, now = settlement.batch, journal.now()
-    closed = (
-        now,
-        round(float(transcript.seconds), 6),
-        transcript.exit_code if transcript.calls is None else None,
-        str(transcript.ending),
-        str(settlement.verdict),
-        settlement.completed,
+    journal.run(
+        _CLOSE,
+        row=number,
+        new_finished_at=now,
+        new_seconds=round(transcript.seconds, 6),
+        new_exit_code=transcript.exit_code if transcript.calls is None else None,
+        new_ending=str(transcript.ending),
+        new_verdict=str(settlement.verdict),
+        new_completed=settlement.completed,
+        new_stdout=transcript.stdout,
+        new_stderr=transcript.stderr,
     )
-    output = (transcript.stdout, transcript.stderr)
-    journal.run(_CLOSE, row=number, **dict(zip(_CLOSED, closed + output, strict=True)))
     _store_outcomes(journal, number, settlement.replies)
     set_versions(journal, settlement.versions)
     journal.run_many(
@@ -238,11 +239,7 @@ def close_batch(journal: Journal, transcript: Transcript, settlement: Settlement
     journal.record(
         "closed",
         at=now,
-        attests={
-            "closed": [(number, *closed)],
-            "outcomes": journal.evidence("outcomes", number, number),
-            "output": [(number, *output)],
-        },
+        attests={group: journal.evidence(group, number, number) for group in _ON_CLOSING},
         moves=move(journal, changes, now, [*settlement.versions, *settlement.readback_reasons]),
     )
     # What a job's attempts do not tell by themselves gets an event that names the job.

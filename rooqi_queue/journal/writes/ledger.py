@@ -36,7 +36,11 @@ _INSERTS: Final = {
         operations, f"{EVIDENCE['operations'][1]} state sealed merged_as prefix retry_state"
     ),
 }
-_ATTESTED: Final = {table: itemgetter(slice(len(EVIDENCE[table][1].split()))) for table in _INSERTS}
+# Rows of jobs are read back, as a caller's value may be of another type than SQLite gives.
+_ATTESTED: Final = {
+    table: itemgetter(slice(len(EVIDENCE[table][1].split())))
+    for table in ("texts", "documents", "operations")
+}
 _LAST_IDS = Statement(
     lambda: select(
         *(
@@ -132,7 +136,7 @@ class Ledger:
         self._rows["jobs"].append((
             number, kind, key, digest, document, source, self.text(place)[0] if place else None,
             origin and origin.item, provenance.provider, provenance.model,
-            provenance.prompt_version, int(priority), not_before, self.now, str(state),
+            provenance.prompt_version, priority, not_before, self.now, str(state),
         ))
         # fmt: on
         self._names.add(key)
@@ -193,7 +197,8 @@ class Ledger:
         for table, insert in _INSERTS.items():
             if rows[table]:
                 journal.insert(insert, rows[table])
-                self._inserted[table] += map(_ATTESTED[table], rows[table])
+                if table in _ATTESTED:
+                    self._inserted[table] += map(_ATTESTED[table], rows[table])
                 rows[table] = []
         for name, count in added.items():
             journal.run(_COUNT, tally=name, added=count)
@@ -222,6 +227,8 @@ class Ledger:
             return
         self.flush()
         summarise(self.journal, self._lengths, self.now, self._priorities)
+        first_job, last_job = self._before["jobs"] + 1, self._last["jobs"]
+        self._inserted["jobs"] = self.journal.evidence("jobs", first_job, last_job)
         held: dict[str, Any] = {"moves": {State.HELD.value: self._held}} if self._held else {}
         self.journal.record(self._event, at=self.now, attests=self._inserted, **held)
         self._last, self._lengths, self._priorities = {}, {}, {}
