@@ -23,6 +23,7 @@ from rooqi_queue.core.model import (
     Request,
     RetryState,
     Step,
+    encode_batch,
     needs_listing,
     needs_readback,
     version_for,
@@ -124,8 +125,10 @@ class _Batch:
 
     def add(self, request: Request) -> bool:
         size = self._bytes + _size_of(request) + 1
-        if size > MAX_BATCH_BYTES:
-            return False
+        if size > MAX_BATCH_BYTES:  # by bounds, so measure it
+            requests = [*self.requests, request]
+            if (size := len(encode_batch(requests, [NIL] * len(requests)))) > MAX_BATCH_BYTES:
+                return False
         self._bytes = size
         self.requests.append(request)
         return True

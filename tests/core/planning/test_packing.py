@@ -53,6 +53,14 @@ def test_a_batch_stays_within_the_limits_as_encoded(tmp_path, characters, annota
     assert all(1 <= len(json.loads(call.stdin)) <= 16 for call in bridge.calls)
 
 
+def test_short_requests_fill_a_batch_beside_a_long_one(queue):
+    sizes = [60_000, *[1_800] * 15] * 3
+    queue.enqueue_many(
+        Annotation({"documentID": PDF, "text": "a" * size, "n": n}) for n, size in enumerate(sizes)
+    )
+    assert queue.drain().approvals == 3
+
+
 def test_a_note_added_by_hand_overtakes_a_backfill(queue):
     queue.enqueue_many(Note("Backfill", "text", priority=-1) for _ in range(100))
     queue.drain(1)
