@@ -4,7 +4,7 @@ import re
 import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from threading import Event
 
@@ -29,7 +29,8 @@ def say(*lines: str) -> None:
 
 
 def warn(*lines: str) -> None:
-    sys.stdout.flush()
+    with suppress(OSError):  # which may be the very thing to warn of
+        sys.stdout.flush()
     for line in lines:
         print(harmless(line), file=sys.stderr, flush=True)
 

@@ -51,7 +51,8 @@ class Filter(Struct, frozen=True, kw_only=True):
         return cls(**fields)
 
     def narrowed(self, state: str | None, source: str | None) -> Self:
-        return replace(self, state=state or self.state, source=source or self.source)
+        source = self.source if source is None else source
+        return replace(self, state=state or self.state, source=source)
 
     @property
     def is_empty(self) -> bool:

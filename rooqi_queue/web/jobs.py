@@ -28,10 +28,15 @@ def _page(found: list[T], limit: int, number_of: Callable[[T], int]) -> Page[T]:
 
 @api.route("GET", "/v1/jobs")
 def jobs(
-    queue: TheQueue, where: Where, cursor: Cursor = None, limit: Limit = 100
+    queue: TheQueue,
+    where: Where,
+    source: str | None = None,
+    cursor: Cursor = None,
+    limit: Limit = 100,
 ) -> Page[JobRecord]:
     """Newest first."""
-    found = queue.jobs(where=where, before=int(cursor or 0) or None, limit=limit + 1)
+    # An empty source names none here, where the other lists take it for a blank form field.
+    found = queue.jobs(source=source, where=where, before=int(cursor or 0) or None, limit=limit + 1)
     return _page(found, limit, lambda record: record.id)
 
 

@@ -38,7 +38,7 @@ def test_limits_and_errors(api):
     api.enqueue_many([Note("Twin", key="first"), Note("Twin", key="1")])
     api.cancel("job:2")
     assert api.log(limit=10_000).entries and api.search("Twin", limit=10_000).hits
-    assert api.jobs(limit=0) == []
+    assert api.jobs(limit=0) == api.jobs(source="") == []
     for error, call in [
         (InputError, lambda: api.log(limit=10_001)),
         (InputError, lambda: api.search("Twin", limit=0)),
