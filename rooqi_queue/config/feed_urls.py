@@ -14,7 +14,9 @@ _CREDENTIAL_NAME = re.compile(
 )
 _CREDENTIAL_WORD = re.compile(r"token|secret|private|(?<![a-z])(?:auth|key)(?![a-z])", re.I)
 _CREDENTIAL_LABEL = re.compile(
-    r"(?:(?:api|access|auth|feed|rss)[-_]?)?(?:token|secret|private|auth|key)", re.I
+    r"(?:(?:api|access|auth|feed|rss)[-_]?)?(?:token|secret|private|auth|key)s?"
+    r"(?:[-_]?(?:feeds?|rss|podcasts?))?",
+    re.I,
 )
 # A secret can be any word, so a name shows only those that every site uses.
 _COMMON_SEGMENT = re.compile(
@@ -141,7 +143,7 @@ def _secrets(url: str) -> list[str]:
         part
         for before, part in zip(["", *parts], parts, strict=False)
         if not _PLAIN_SEGMENT.fullmatch(part)
-        and (_RANDOM.search(part) or _CREDENTIAL_LABEL.fullmatch(before))
+        and (_RANDOM.search(part) or _CREDENTIAL_WORD.search(f"{before} {part}"))
     ]
     # A plain word only with its label, since the feed's prose may have it too.
     found += [f"{label}/{word}" for label, word in _labelled(path)]

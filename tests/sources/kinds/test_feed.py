@@ -229,6 +229,7 @@ def test_a_plain_word_that_is_labelled_as_a_secret_is_in_no_link(site):
     ("address", "link"),
     [
         ("{site}/feed?token=banana", "https://cdn.example.net/banana/1.mp3"),
+        ("{site}/private-feed/banana/rss", "https://cdn.example.net/1.mp3?k=banana"),
         ("{site}/private/banana/rss", "https://cdn.example.net/1.mp3?k=banana"),
         ("http://ann:banana@{host}/feed", "https://cdn.example.net/1.mp3?p=banana"),
     ],
@@ -264,6 +265,13 @@ def test_a_public_name_stays_in_links(site, path, title, home, link):
     site.routes[path] = (200, {}, [data.replace(b"Blog", title.encode())])
     [item] = feed.fetch(SourceSettings(url=site.url + path), FeedState()).entries
     assert f"<{link}>" in item.text
+
+
+def test_a_folder_that_calls_itself_a_token_is_in_no_link(site):
+    path = "/token-QwErTyUiOp"
+    site.routes[f"{path}/rss"] = (200, {}, [rss({"link": f"{site.url}{path}/1"})])
+    [item] = feed.fetch(SourceSettings(url=f"{site.url}{path}/rss"), FeedState()).entries
+    assert f"<{site.url}/REDACTED/1>" in item.text
 
 
 def test_a_relative_link_keeps_the_folders_that_the_home_page_shows(site):
