@@ -39,6 +39,10 @@ def test_a_write_that_was_recognised_on_its_own_version_is_not_replayed_on_it():
     run_seed(8340, replay_world)
 
 
+def test_a_replay_whose_unlisted_note_has_only_appends_left_is_forecast_and_sent():
+    run_seed(7180, replay_world)
+
+
 def test_a_seed_replays_exactly():
     assert run_seed(7) == run_seed(7) != run_seed(8)
 

@@ -34,6 +34,7 @@ from rooqi_queue.core.settling.settlement import Progress, Settlement
 _BUDGET: Final = 2_000  # of operations to load, where each `_BYTES_PER_UNIT` counts as one more
 _BYTES_PER_UNIT: Final = 1_000
 _LEAST_PER_CHAIN: Final = 8
+_MOST_WINDOWS: Final = 8  # for each operation: a rehearsal must end, whatever it fails to model
 _ALL_WELL: Final = Settlement(0, Verdict.READY, progress=Progress.MADE)
 
 
@@ -102,7 +103,7 @@ def _after_list(chain: _Sampled, profile: Profile) -> None:
         head.retry_state = None
     if profile.list_has_versions and not document.readback_reasons:
         document.version = "0"
-    if not document.has(ReadbackReason.UNLISTED):
+    if head.method != CREATE or not document.has(ReadbackReason.UNLISTED):
         document.readback_reasons &= ~ReadbackReason.UNSEEN.value
 
 
@@ -136,7 +137,8 @@ def _rehearse(
     gives_versions |= profile.echoes_ids is None
     live = list(sample.values())
     backlog = replace(backlog, waiting=lambda chain: iter(sample[chain.document.id].waiting))
-    while live := [chain for chain in live if chain.waiting]:
+    most = _MOST_WINDOWS * sum(chain.loaded for chain in live)
+    while (live := [chain for chain in live if chain.waiting]) and len(plans) < most:
         backlog.chains = [Chain(chain.document, chain.waiting[0]) for chain in live]
         if (plan := choose(backlog, profile, memory)) is None:
             break

@@ -3,7 +3,12 @@
 import pytest
 
 from rooqi_queue import Annotation, Append, Note, Queue
+from rooqi_queue.core.dialect.profile import Profile
+from rooqi_queue.core.model import ReadbackReason, Stage
+from rooqi_queue.core.planning.forecast import forecast
+from rooqi_queue.core.planning.packing import Backlog
 from rooqi_queue.simulator import sample_annotation
+from tests.core.examples import chain
 
 
 def notes(count, appends=1):
@@ -19,6 +24,14 @@ def agreed(queue):
     report = queue.drain()
     assert (report.ok, report.approvals) == (True, foretold)
     return foretold
+
+
+def test_one_list_is_foreseen_for_a_replayed_append_whose_note_was_not_listed():
+    reasons = ReadbackReason.REPLAY | ReadbackReason.UNSEEN | ReadbackReason.UNLISTED
+    waiting = chain(reasons=reasons, replay_of=1, pinned='"v1"')
+    backlog = Backlog([waiting], 1, lambda chain: iter([chain.head]), 0)
+    foreseen = forecast(backlog, {Stage.RETRY: 1}, Profile(), is_restored=False)
+    assert [plan.command for plan in foreseen.plans] == ["list", "run"]
 
 
 def test_a_backlog_too_large_to_rehearse(queue):
