@@ -16,7 +16,6 @@ from rooqi_queue.config import Config, feed_urls
 from rooqi_queue.config.sources import SourceSettings, checked_settings, is_url
 from rooqi_queue.core.errors import NotFoundError
 from rooqi_queue.core.messages import Message, msg
-from rooqi_queue.core.protocol import to_json
 from rooqi_queue.core.states import State
 from rooqi_queue.files import printable_name
 from rooqi_queue.journal.queries import source_jobs, sync_items
@@ -91,6 +90,12 @@ def key_of(places: Places, config: Config, source: SourceSettings) -> bytes:
     return places.of_path(NOTES, path) if path else places.key(FEEDS, [source.address])
 
 
+def _plain(option: Any) -> Any:
+    """A caller's option may be of a subclass, as the values that tomlkit reads are."""
+    kinds: list[type] = [str, int, float, list, dict]
+    return next(kind(option) for kind in kinds if isinstance(option, kind))
+
+
 def remember(
     journal: Journal, key: bytes, prefix: bytes, source: SourceSettings, last: LastScan
 ) -> None:
@@ -103,7 +108,7 @@ def remember(
     last.url = source.url and feed_urls.label(source.url)
     last.can_repeat = last.url == source.url and key[:1] != CALLERS
     with journal.writing():
-        sync.put_source(journal, key, prefix, to_json(last))
+        sync.put_source(journal, key, prefix, msgspec.json.encode(last, enc_hook=_plain).decode())
         label = printable_name(source.label)
         if sync.memo(journal, memo := source_jobs.label_key(label)) is None:
             is_renamed = source_jobs.has_jobs_otherwise_named(journal, label, prefix)

@@ -1,3 +1,5 @@
+import tomlkit
+
 from rooqi_queue.cli import run
 
 
@@ -8,3 +10,11 @@ def test_a_repeated_option_is_refused_and_a_repeatable_one_is_not(tmp_path, caps
     assert run([*ingest, str(tmp_path / "t.csv"), "--text-column", "a", "--text-column=b"]) == 64
     assert "--text-column takes one value" in capsys.readouterr().err
     assert run([*ingest, str(tmp_path), "--exclude", "a", "--exclude", "b"]) == 0
+
+
+def test_an_option_may_be_a_value_that_tomlkit_has_read(queue):
+    options = tomlkit.parse('model = "m"\npriority = 2')
+    assert queue.sync("books", [("k", "Title", "Text")], **options).new == 1
+    [job] = queue.jobs()
+    assert (job.model, job.priority) == ("m", 2)
+    assert queue.drain().ok and queue.verify().ok
