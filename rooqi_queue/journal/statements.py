@@ -4,6 +4,7 @@ SQLAlchemy's execution layer costs more for each statement than SQLite does for 
 """
 
 from collections.abc import Callable, Iterable
+from enum import StrEnum
 from functools import cache, cached_property
 from operator import itemgetter
 from typing import Any, Final
@@ -50,7 +51,7 @@ class Statement:
         """The SQL, and a function that puts named parameters in its order."""
         compiled = self._query.compile(dialect=_DIALECT)
         constants = {
-            name: _plain(bound.effective_value)
+            name: _as_bound(bound.effective_value)
             for bound, name in compiled.bind_names.items()
             if not bound.required
         }
@@ -74,9 +75,9 @@ class Insert:
         self.sql: Callable[[int], str] = cache(lambda rows: start + ", ".join([row] * rows))
 
 
-def _plain(value: Any) -> Any:
+def _as_bound(value: Any) -> Any:
     """The driver looks for an adapter for any subclass of str, each time that it binds one."""
-    return str(value) if isinstance(value, str) else value
+    return value.value if isinstance(value, StrEnum) else value
 
 
 @cache

@@ -2,11 +2,12 @@
 
 from contextlib import closing
 from datetime import UTC, datetime
+from enum import Enum
 from random import Random
 
 import pytest
 
-from rooqi_queue import Append, Note, Queue
+from rooqi_queue import Append, Filter, Note, Queue
 from rooqi_queue.core.errors import KeyConflictError
 from rooqi_queue.journal.store import Journal
 
@@ -61,3 +62,9 @@ def test_a_value_that_sqlite_converts_is_attested_as_it_is_stored(queue):
 
     queue.enqueue(Note("Note", "text", priority=True, model=Label("m")), source=7)
     assert queue.drain().ok and queue.verify().ok
+
+
+def test_a_filter_finds_a_label_that_is_a_member_of_an_enum(queue):
+    model = Enum("Model", {"SMALL": "small"}, type=str).SMALL
+    job = queue.enqueue(Note("Note", model=model)).id
+    assert [found.id for found in queue.jobs(where=Filter(model=model))] == [job]
