@@ -66,7 +66,7 @@ def _copy(journal: Journal, target: Path) -> Backup:
     """Only the copy is sealed: after a restore, it is a read-back that prevents a second write."""
     with journal.explained(), copying.draft_beside(target) as draft:
         with journal.reading():
-            head = journal.head()[1]
+            head = journal.head().hash
             copying.copy_open(journal.connection, draft)
         with closing(Journal(draft, journal.clock)) as copy:
             mark_restored(copy, "backed_up")

@@ -101,7 +101,7 @@ def drop_memos(journal: Journal, prefix: bytes) -> None:
 
 def begin_restore(journal: Journal) -> None:
     drop_memos(journal, RESTORE)
-    put_memo(journal, RESTORE, Restore(journal.head()[0], last_job(journal)))
+    put_memo(journal, RESTORE, Restore(journal.head().event, last_job(journal)))
 
 
 def put_source(journal: Journal, key: bytes, prefix: bytes, last_scan: str) -> None:

@@ -70,13 +70,17 @@ def test_a_whole_source_is_released_but_not_what_came_after_the_question(dashboa
     assert [job.title for job in dashboard.queue.jobs("held")] == ["Late", "Other"]
 
 
-def test_a_question_has_its_answers_as_buttons(dashboard, visit):
+def ingest_conflict_copy(dashboard):
     text = "Dig four beds along the wall.\n\nSow the beans in May.\n\nWater them at dusk.\n"
     folder = dashboard.save("vault/Garden.md", text).parent
     dashboard.queue.ingest(folder)
     dashboard.queue.drain()
     dashboard.save("vault/Garden (conflicted copy 1).md", f"{text}\nNet the cabbages.\n")
     dashboard.queue.ingest(folder)
+
+
+def test_a_question_has_its_answers_as_buttons(dashboard, visit):
+    ingest_conflict_copy(dashboard)
     page = visit(dashboard, "/review", locale="zh-CN")
     expect(page.locator(".choices button")).to_have_count(3)
     expect(page.locator(".choices .added")).to_contain_text("Net the cabbages.")
@@ -92,12 +96,7 @@ def test_a_question_has_its_answers_as_buttons(dashboard, visit):
 
 def test_a_release_of_many_says_what_becomes_of_each_question(dashboard):
     dashboard.queue.enqueue_many(Note(f"Plain {number}", hold=True) for number in range(12))
-    text = "Dig four beds along the wall.\n\nSow the beans in May.\n\nWater them at dusk.\n"
-    folder = dashboard.save("vault/Garden.md", text).parent
-    dashboard.queue.ingest(folder)
-    dashboard.queue.drain()
-    dashboard.save("vault/Garden (conflicted copy 1).md", f"{text}\nNet the cabbages.\n")
-    dashboard.queue.ingest(folder)
+    ingest_conflict_copy(dashboard)
     as_shown = dashboard.text("/release?state=held")
     assert "is a conflict copy" in as_shown and "Write it as a new note." in as_shown
     assert "It is the note “Garden”" in dashboard.text("/release?job=14&same=true")
